@@ -1,0 +1,106 @@
+//! The `eventsmith` command: its arguments, and what each exit status means.
+
+mod decode;
+mod encode;
+mod framing;
+mod gate;
+mod generate;
+mod output;
+mod schema;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use eventsmith_schema::project::Inputs;
+
+/// Typed, versioned events from Avro schemas.
+///
+/// Exit status: 0 is fine, 1 means that a check found problems, and 2 means bad usage or input
+/// that cannot be read.
+#[derive(Parser)]
+#[command(name = "eventsmith", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write one Rust file with the types, codecs, producers and consumers
+    Generate(generate::Generate),
+    /// Print a schema with its references resolved, its canonical form or its fingerprint
+    Schema(schema::Print),
+    /// Turn plain JSON values, one a line, into Avro datums
+    Encode(encode::Encode),
+    /// Turn Avro datums, framed messages or a container file into plain JSON lines
+    Decode(decode::Decode),
+    /// Compare two schema files or folders
+    Diff(gate::Diff),
+    /// Fail if a schema breaks a released one, or is not yet in the lock
+    Check(gate::Check),
+    /// Record the schemas in eventsmith.lock, unless one breaks
+    Lock(gate::Record),
+}
+
+#[derive(Args)]
+struct Includes {
+    /// A file or folder in which to look for types that are referred to; may be repeated
+    #[arg(long = "include", short = 'I', value_name = "PATH")]
+    includes: Vec<PathBuf>,
+}
+
+impl Includes {
+    /// With no `paths`, the schemas are in `schemas/`, or else in this folder.
+    fn with(&self, paths: &[PathBuf]) -> Inputs {
+        let usual = || PathBuf::from(if std::path::Path::new("schemas").is_dir() { "schemas" } else { "." });
+        Inputs { paths: if paths.is_empty() { vec![usual()] } else { paths.to_vec() }, includes: self.includes.clone() }
+    }
+}
+
+/// Why a command did not succeed.
+enum Failure {
+    /// A check found problems, and has shown them.
+    Problems,
+    /// The input has errors, which have been shown.
+    Reported,
+    /// Bad usage or input.
+    Error(eventsmith::BoxError),
+}
+
+impl<E: Into<eventsmith::BoxError>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Generate(command) => command.run(),
+        Command::Schema(command) => command.run(),
+        Command::Encode(command) => command.run(),
+        Command::Decode(command) => command.run(),
+        Command::Diff(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Lock(command) => command.run(),
+    };
+    ExitCode::from(match outcome {
+        Ok(()) => 0,
+        Err(Failure::Problems) => 1,
+        Err(Failure::Reported) => 2,
+        // Whoever was reading, such as `head`, has had enough.
+        Err(Failure::Error(error))
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            0
+        }
+        Err(Failure::Error(error)) => {
+            eprintln!("error: {error}");
+            2
+        }
+    })
+}

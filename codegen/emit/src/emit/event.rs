@@ -1,0 +1,81 @@
+//! What makes a record an event: its topic, its key and its place in its family.
+
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::quote;
+
+use super::{Paths, json_literal, number};
+
+/// An event, as far as its `Event` impl cares.
+#[derive(Clone, Debug)]
+pub struct EventImpl {
+    /// The record.
+    pub ident: Ident,
+    /// Its topic.
+    pub topic: String,
+    /// An expression for its type on the wire.
+    pub wire_type: TokenStream,
+    /// Its version.
+    pub version: u32,
+    /// The type of the version before.
+    pub previous: Option<TokenStream>,
+    /// A body that turns `old`, of that type, into `Self`, where one can be generated.
+    pub upcast: Option<TokenStream>,
+    /// Its past schemas.
+    pub revisions: Vec<String>,
+    /// The fields of its key.
+    pub key: Vec<KeyField>,
+}
+
+/// One field of a key.
+#[derive(Clone, Debug)]
+pub struct KeyField {
+    /// The way to it from the event.
+    pub path: Vec<Ident>,
+    /// Its codec, unless only its Rust type can tell.
+    pub codec: Option<TokenStream>,
+}
+
+impl EventImpl {
+    /// The `Event` impl, and the `Upcast` if there is one.
+    pub fn emit(&self, Paths { runtime, wire }: &Paths) -> TokenStream {
+        let Self { ident, topic, wire_type, .. } = self;
+        let (version, part_count) = (Literal::u32_unsuffixed(self.version), number(self.key.len()));
+        let (previous, first) = match &self.previous {
+            Some(previous) => (previous.clone(), quote!(<#previous as #runtime::Event>::First)),
+            None => (quote!(()), quote!(Self)),
+        };
+        let texts = self.revisions.iter().map(|revision| json_literal(revision));
+        let revisions =
+            (!self.revisions.is_empty()).then(|| quote!(const REVISIONS: &'static [&'static str] = &[#(#texts),*];));
+        let parts = self.key.iter().map(|KeyField { path, codec }| match codec {
+            Some(codec) => quote!(.part::<#codec, _>(&self.#(#path).*)),
+            None => {
+                let span = path.last().map_or_else(proc_macro2::Span::call_site, Ident::span);
+                quote::quote_spanned!(span=> .nested(&self.#(#path).*))
+            }
+        });
+        let upcast = self.upcast.as_ref().map(|body| {
+            quote! {
+                impl #runtime::Upcast<#previous> for #ident {
+                    #[inline]
+                    fn upcast(old: #previous) -> ::core::result::Result<Self, #runtime::BoxError> { #body }
+                }
+            }
+        });
+        quote! {
+            impl #runtime::Event for #ident {
+                const TOPIC: &'static str = #topic;
+                const TYPE: &'static str = #wire_type;
+                const VERSION: u32 = #version;
+                #revisions
+                type Previous = #previous;
+                type First = #first;
+                #[inline]
+                fn key(&self) -> ::std::vec::Vec<u8> {
+                    #wire::Key::of(#part_count) #(#parts)* .finish()
+                }
+            }
+            #upcast
+        }
+    }
+}

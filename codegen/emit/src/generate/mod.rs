@@ -1,0 +1,83 @@
+//! Schema files to one Rust file: read, check, lower, emit.
+
+mod boxes;
+mod constructor;
+mod docs;
+mod events;
+mod file;
+mod items;
+mod layout;
+mod ty;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use eventsmith_schema::diagnostic::Code;
+use eventsmith_schema::gate::{Finding, Review};
+use eventsmith_schema::project::{Inputs, Project};
+use eventsmith_schema::report::Report;
+
+/// The code for a project.
+#[derive(Debug)]
+pub struct Generated {
+    /// One Rust file, fit for `include!` or `mod`.
+    pub code: String,
+    /// What breaks the lock.
+    pub findings: Vec<Finding>,
+    /// The files and folders that decided the code.
+    pub watched: Vec<PathBuf>,
+}
+
+impl Generated {
+    /// Whether the code keeps faith with the lock, and may be used.
+    pub fn passes(&self) -> bool {
+        !self.findings.iter().any(Finding::is_error)
+    }
+}
+
+/// Generates the code for `inputs`. Gives `None` if `report` has gained an error.
+pub fn generate(inputs: &Inputs, report: &mut Report) -> Option<Generated> {
+    let (project, lock) = Project::open(inputs, report)?;
+    let diagnostics = &mut report.diagnostics;
+    let derives = project.config.rust.derives.iter().filter_map(|(path, span)| {
+        let mistake = |_| {
+            _ = diagnostics.error(
+                Code::InvalidConfig,
+                *span,
+                format!("`{path}` is not the path of a derive"),
+                r#"write one path to a string, such as "Hash""#,
+            )
+        };
+        syn::parse_str(path).map_err(mistake).ok()
+    });
+    let derives: Vec<syn::Path> = derives.collect();
+
+    // Among single files, a schema that is absent has not been deleted.
+    let unseen = lock.entries().filter(|_| !inputs.is_whole()).map(|entry| entry.name.clone());
+    let findings = if lock.entries().next().is_some() {
+        Review::of(&project, &lock, &unseen.collect::<HashSet<_>>(), diagnostics).findings
+    } else {
+        Vec::new()
+    };
+    if diagnostics.has_errors() {
+        return None;
+    }
+    let code = file::render(&layout::Layout::new(&project, derives), &lock);
+    let mut watched = project.watched;
+    watched.extend(Some(inputs.lock_path()).filter(|lock| lock.exists()));
+    Some(Generated { code, findings, watched })
+}
+
+/// Whether the file at `path` holds `code`, however git has ended its lines.
+pub fn is_current(path: &Path, code: &str) -> bool {
+    std::fs::read_to_string(path).is_ok_and(|text| text.trim_start_matches('\u{feff}').lines().eq(code.lines()))
+}
+
+/// Writes `code`, unless the file has it already: a new timestamp would make Cargo rebuild.
+pub fn write_if_changed(path: &Path, code: &str) -> std::io::Result<()> {
+    if is_current(path, code) {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    std::fs::write(path, code)
+}

@@ -1,0 +1,80 @@
+//! Rust names for a schema's names.
+
+use std::collections::HashSet;
+
+use heck::{ToSnakeCase, ToUpperCamelCase};
+use proc_macro2::{Ident, Span};
+
+/// Keywords of every edition that may be written as `r#word`.
+const KEYWORDS: [&str; 48] = [
+    "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do", "dyn", "else", "enum",
+    "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro", "match", "mod", "move",
+    "mut", "override", "priv", "pub", "ref", "return", "static", "struct", "trait", "true", "try", "type", "typeof",
+    "unsafe", "unsized", "use", "virtual", "where", "while", "yield",
+];
+
+/// The name of a field, a method or a module.
+pub fn snake(name: &str) -> String {
+    spellable(name.to_snake_case(), "unnamed")
+}
+
+/// The name of a variant.
+pub fn camel(name: &str) -> String {
+    spellable(name.to_upper_camel_case(), "Unnamed")
+}
+
+/// The name of a type, which is kept as it is if Rust can live with it: `GLAccountV1`.
+pub fn type_name(name: &str) -> String {
+    if name.starts_with(char::is_uppercase) && !name.contains('_') {
+        spellable(name.to_owned(), "Unnamed")
+    } else {
+        camel(name)
+    }
+}
+
+fn spellable(mut word: String, fallback: &str) -> String {
+    word.retain(unicode_ident::is_xid_continue);
+    match word.as_str() {
+        "" => fallback.to_owned(),
+        // These cannot be raw identifiers.
+        "self" | "Self" | "super" | "crate" => word + "_",
+        _ if word.starts_with(unicode_ident::is_xid_start) => word,
+        _ => format!("_{word}"),
+    }
+}
+
+/// `word`, which one of the functions above made, as an identifier.
+pub fn ident(word: &str) -> Ident {
+    if KEYWORDS.contains(&word) { Ident::new_raw(word, Span::call_site()) } else { Ident::new(word, Span::call_site()) }
+}
+
+/// The identifier as users say it, without `r#`.
+pub fn plain(ident: &Ident) -> String {
+    syn::ext::IdentExt::unraw(ident).to_string()
+}
+
+/// Names that must differ from one another.
+#[derive(Debug, Default)]
+pub struct Scope(HashSet<String>);
+
+impl Scope {
+    /// `wanted`, or if that is taken the same with the first free number. First come, first
+    /// served, so that a field added at the end never takes the name of one before it.
+    pub fn claim(&mut self, wanted: &str) -> Ident {
+        ident(&self.claim_with(wanted, &[""]))
+    }
+
+    /// A stem that is free with every one of `suffixes`, all of which are then taken.
+    pub fn claim_with(&mut self, wanted: &str, suffixes: &[&str]) -> String {
+        let joins_letters = wanted.starts_with(char::is_uppercase) && !wanted.ends_with(char::is_numeric);
+        let numbered = (2u32..)
+            .map(|number| format!("{}{}{number}", wanted.trim_end_matches('_'), if joins_letters { "" } else { "_" }));
+        let is_free = |stem: &String| suffixes.iter().all(|suffix| !self.0.contains(&format!("{stem}{suffix}")));
+        let stem = std::iter::once(wanted.to_owned())
+            .chain(numbered)
+            .find(is_free)
+            .expect("there are more numbers than names");
+        self.0.extend(suffixes.iter().map(|suffix| format!("{stem}{suffix}")));
+        stem
+    }
+}

@@ -1,0 +1,237 @@
+//! Compares one contract with its released self, and words what it finds.
+
+use super::{Breaks, Entry, Example, Finding, Level, LockedEvent, Rule};
+use crate::avro::{Logical, Schema};
+use crate::project::{Contract, Event};
+use crate::resolve::{Change, Difference, Plan};
+
+pub(super) struct Comparison<'a> {
+    pub contract: &'a Contract<'a>,
+    /// What to call the next version, in fixes.
+    pub next_version: String,
+    pub findings: Vec<Finding>,
+}
+
+impl Comparison<'_> {
+    fn name(&self) -> String {
+        self.contract.schema.named().map_or("schema".to_owned(), |named| named.name.to_string())
+    }
+
+    /// Compares the schema with one released revision, each way that its level asks for.
+    pub fn revision(&mut self, old: &Schema) {
+        let (new, level) = (&self.contract.schema, self.contract.level);
+        let backward = level.is_backward().then(|| (Plan::new(old, new), Breaks::NewConsumers));
+        let forward = level.is_forward().then(|| (Plan::new(new, old), Breaks::OldConsumers));
+        let plans = || backward.iter().chain(&forward);
+        // Gaps go first, so that a change which both fails and loses data is shown by its failure.
+        for gaps in [true, false] {
+            for (plan, who) in plans() {
+                for difference in plan.differences().iter().filter(|difference| difference.change.is_gap() == gaps) {
+                    self.difference(plan, difference, *who);
+                }
+            }
+        }
+    }
+
+    fn difference(&mut self, plan: &Plan, difference: &Difference, who: Breaks) {
+        let Some((rule, message, remedy)) = word(difference, who, self.contract.level) else { return };
+        // Old consumers read their default where a removed field was, and nothing tells them.
+        let hurt = if difference.change == Change::Dropped { vec![Breaks::OldConsumers, who] } else { vec![who] };
+        let (old, new) = match who {
+            Breaks::NewConsumers => (difference.writer_span, difference.reader_span),
+            Breaks::OldConsumers => (difference.reader_span, difference.writer_span),
+        };
+        // One change is seen from both sides, and in every past revision.
+        let same_place = |found: &Finding| {
+            if rule == Rule::FieldRenamed || rule == Rule::FieldRemoved {
+                found.old == Some(old)
+            } else {
+                found.new == new && found.old == Some(old)
+            }
+        };
+        let per_symbol =
+            matches!(rule, Rule::EnumSymbolAdded | Rule::EnumSymbolRemoved | Rule::FieldAddedWithoutDefault);
+        let repeats = |found: &&mut Finding| {
+            found.rule == rule && ((found.new == new && found.message == message) || (same_place(found) && !per_symbol))
+        };
+        if let Some(found) = self.findings.iter_mut().find(repeats) {
+            found.breaks.extend(hurt);
+            found.breaks.sort();
+            found.breaks.dedup();
+            return;
+        }
+        let mut example = Example::of(plan, difference, who);
+        if let (Some(example), Change::PiiMark { on_reader }) = (&mut example, &difference.change) {
+            example.outcome += if *on_reader {
+                ", with clear text where ciphertext is expected"
+            } else {
+                ", and once that is encrypted, the ciphertext is taken for the value"
+            };
+        }
+        let fix = match rule {
+            Rule::ValuesMayNotFit => remedy.to_owned(),
+            _ => format!("{remedy}, or keep this schema as it was and make this `{}`", self.next_version),
+        };
+        self.findings.push(Finding {
+            rule,
+            schema: self.name(),
+            message,
+            breaks: hurt,
+            old: Some(old),
+            new,
+            fix,
+            example,
+        });
+    }
+
+    /// Compares what consumers rely on outside the payload. `released` is this event's own entry,
+    /// or that of another version in its family.
+    pub fn routing(&mut self, released: &Entry, old: &LockedEvent, event: &Event, is_same_version: bool) {
+        let (new, types) = (LockedEvent::from(event), self.contract.schema.types());
+        let same_fields = old.key.len() == new.key.len()
+            && event.key.parts.iter().zip(&old.key).all(|(part, path)| part.was_called(path, types));
+        let identity = |event: &LockedEvent| format!("`{}` version {}", event.wire_type, event.version);
+        let reordered = "it goes to another partition than its entity's earlier events, and can overtake them";
+        let subjects =
+            old.subject.as_ref().zip(new.subject.as_ref()).filter(|(old, new)| is_same_version && old != new);
+        let changes = [
+            (old.topic != new.topic).then(|| {
+                (
+                    Rule::TopicChanged,
+                    event.topic_span,
+                    "topic",
+                    [&old.topic, &new.topic].map(|topic| format!("`{topic}`")),
+                    "it goes to a topic that its consumers do not read",
+                )
+            }),
+            (!same_fields).then(|| {
+                (
+                    Rule::KeyChanged,
+                    event.key.span,
+                    "key",
+                    [&old.key, &new.key].map(|key| format!("`{}`", key.join(", "))),
+                    reordered,
+                )
+            }),
+            (old.key_encoding != new.key_encoding).then(|| {
+                (
+                    Rule::KeyEncodingChanged,
+                    event.key.span,
+                    "key's encoding",
+                    [old.key_encoding.clone(), new.key_encoding.clone()],
+                    reordered,
+                )
+            }),
+            (is_same_version && identity(old) != identity(&new)).then(|| {
+                (
+                    Rule::EventTypeChanged,
+                    types[event.id].span,
+                    "type on the wire",
+                    [identity(old), identity(&new)],
+                    "its consumers take it for another event",
+                )
+            }),
+            subjects.map(|(old, new)| {
+                (
+                    Rule::SubjectChanged,
+                    types[event.id].span,
+                    "subject",
+                    [old, new].map(|path| format!("`{path}`")),
+                    "its personal data is looked up under another person's key",
+                )
+            }),
+        ];
+        for (rule, span, what, [was, is], outcome) in changes.into_iter().flatten() {
+            self.findings.push(Finding {
+                rule,
+                schema: self.name(),
+                message: format!("the {what} changed from {was} to {is}"),
+                breaks: vec![Breaks::OldConsumers, Breaks::NewConsumers],
+                old: Some(released.span),
+                new: span,
+                fix: format!("keep {was} in `x-event`, or declare a new event under another name and retire this one"),
+                example: Example::any(&self.contract.schema, Breaks::OldConsumers, outcome.to_owned()),
+            });
+        }
+    }
+}
+
+/// The rule, the message and a remedy, if `level` minds `difference` where `who` is the reader.
+fn word(difference: &Difference, who: Breaks, level: Level) -> Option<(Rule, String, &'static str)> {
+    let backward = who == Breaks::NewConsumers;
+    let additive = backward && level == Level::Additive;
+    let subject = difference.subject();
+    let (old, new) = if backward {
+        (&difference.writer_type, &difference.reader_type)
+    } else {
+        (&difference.reader_type, &difference.writer_type)
+    };
+    let beside = |name: &str| {
+        if difference.path.is_empty() { format!("`{name}`") } else { format!("`{}.{name}`", difference.path) }
+    };
+    let retyped = format!("{subject} changed from {old} to {new}");
+    let add_beside = "add a new field with a default beside the old one";
+    Some(match &difference.change {
+        Change::MissingField { name, .. } if backward => (
+            Rule::FieldAddedWithoutDefault,
+            format!("{} is new, and has no default", beside(name)),
+            "give it a default",
+        ),
+        Change::MissingField { name, writer_calls_it: Some(now) } => {
+            (Rule::FieldRenamed, format!("{} was renamed to `{now}`", beside(name)), "keep the name")
+        }
+        Change::MissingField { name, .. } => {
+            (Rule::FieldRemoved, format!("{} was removed", beside(name)), "keep the field")
+        }
+        Change::Dropped if additive => (Rule::FieldRemoved, format!("{subject} was removed"), "keep the field"),
+        Change::Renamed(now) if additive => {
+            (Rule::FieldRenamed, format!("{subject} was renamed to `{now}`"), "keep the name")
+        }
+        Change::WrongType => (Rule::TypeChanged, retyped, add_beside),
+        Change::Widened | Change::Narrowed if additive => (Rule::TypeChanged, retyped, add_beside),
+        Change::Narrowed if level != Level::Additive => {
+            (Rule::ValuesMayNotFit, retyped, "make sure that every value ever written fits both types")
+        }
+        Change::WrongName if backward => (Rule::TypeRenamed, format!("{old} was renamed to {new}"), "keep the name"),
+        Change::WrongName => (
+            Rule::TypeRenamed,
+            format!("{old} was renamed to {new}, and old consumers do not know its aliases"),
+            "keep the name",
+        ),
+        Change::WrongSize => (Rule::FixedSizeChanged, retyped, add_beside),
+        Change::MissingBranch if backward => {
+            (Rule::UnionBranchRemoved, format!("{subject} can no longer be {old}"), "keep the branch")
+        }
+        Change::MissingBranch => (Rule::UnionBranchAdded, format!("{subject} can now be {new}"), add_beside),
+        Change::MissingSymbol(symbol) if !backward => (
+            Rule::EnumSymbolAdded,
+            format!("{new} has the new symbol `{symbol}`, and had no default"),
+            "add a new field whose enum has a `default`",
+        ),
+        Change::MissingSymbol(symbol) | Change::SymbolDefaulted(symbol) if additive || difference.change.is_gap() => {
+            (Rule::EnumSymbolRemoved, format!("{new} has lost the symbol `{symbol}`"), "keep the symbol")
+        }
+        Change::OtherMeaning(from, to) => (meaning_rule(*from, *to), retyped, add_beside),
+        Change::PiiMark { on_reader } if *on_reader == backward => (
+            Rule::PiiMarkAdded,
+            format!("{subject} is now marked as personal data"),
+            "add a new field that has the mark",
+        ),
+        Change::PiiMark { .. } => {
+            (Rule::PiiMarkRemoved, format!("{subject} is no longer marked as personal data"), "keep the mark")
+        }
+        _ => return None,
+    })
+}
+
+fn meaning_rule(from: Logical, to: Logical) -> Rule {
+    use Logical::{Date, Decimal, LocalTimestamp, Time, Timestamp};
+    match (from, to) {
+        (Decimal { .. }, Decimal { .. }) => Rule::DecimalChanged,
+        (Time(_), Time(_)) | (Timestamp(_), Timestamp(_)) | (LocalTimestamp(_), LocalTimestamp(_)) => {
+            Rule::TimeUnitChanged
+        }
+        (Date, Timestamp(_) | LocalTimestamp(_)) | (Timestamp(_) | LocalTimestamp(_), Date) => Rule::TimeUnitChanged,
+        _ => Rule::LogicalTypeChanged,
+    }
+}

@@ -1,0 +1,17 @@
+//! The compatibility gate: compares today's schemas with those released, which the lock holds.
+
+mod compare;
+mod example;
+mod finding;
+mod git;
+mod lock;
+mod lock_file;
+mod review;
+mod workflow;
+
+pub use crate::Level;
+pub use example::{Example, Sample, sample};
+pub use finding::{Breaks, Finding, Rule};
+pub use lock::{Entry, LOCK_FILE, Lock, LockedEvent, Revision};
+pub use review::{Review, diff};
+pub use workflow::{Gate, GateError};

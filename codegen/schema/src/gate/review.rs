@@ -1,0 +1,201 @@
+//! Holds a whole project against a lock.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::compare::Comparison;
+use super::{Breaks, Entry, Example, Finding, Level, Lock, Revision, Rule};
+use crate::avro::{Kind, Name, Schema};
+use crate::diagnostic::Diagnostics;
+use crate::project::{Contract, Inputs, Project};
+use crate::report::Report;
+
+/// What came of comparing today's schemas with those released.
+#[derive(Debug)]
+pub struct Review {
+    /// All that breaks, and warnings.
+    pub findings: Vec<Finding>,
+    /// The lock that would record today's schemas.
+    pub next: Lock,
+}
+
+impl Review {
+    /// Compares `project` with `released`. The entries named in `retiring` may be gone.
+    pub fn of(project: &Project, released: &Lock, retiring: &HashSet<Name>, diagnostics: &mut Diagnostics) -> Self {
+        Self::of_contracts(project, project.contracts(), released, retiring, None, diagnostics)
+    }
+
+    /// Whether the gate passes.
+    pub fn passes(&self) -> bool {
+        !self.findings.iter().any(Finding::is_error)
+    }
+
+    fn of_contracts<'a>(
+        project: &'a Project,
+        mut contracts: Vec<Contract<'a>>,
+        released: &Lock,
+        retiring: &HashSet<Name>,
+        level: Option<Level>,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        // A type that was locked while it stood alone stays locked once another type uses it.
+        let listed: HashSet<_> = contracts.iter().filter_map(|contract| contract.schema.root().id()).collect();
+        let absorbed = released
+            .entries()
+            .filter(|entry| !entry.retired)
+            .filter_map(|entry| project.types.find(entry.name.full()))
+            .filter(|id| !listed.contains(id));
+        contracts.extend(absorbed.map(|id| project.contract(Schema::of(&project.types, id), None)));
+
+        let families = Families::of(project, released);
+        let (mut findings, mut next) = (Vec::new(), Vec::new());
+        let mut unclaimed: BTreeMap<&Name, &Entry> = released.entries.iter().collect();
+        for mut contract in contracts {
+            contract.level = level.unwrap_or(contract.level);
+            let named = contract.schema.named();
+            let found = named
+                .and_then(|named| released.entry_for(named, &project.types))
+                .or_else(|| families.same_event(&contract, project));
+            let past = found.and_then(|entry| unclaimed.remove(&entry.name));
+            let current = Revision::of(&contract.schema);
+            findings.extend(compare(&contract, &current, past, &families, diagnostics));
+            next.push(Entry::following(past, &contract, current));
+        }
+        for entry in unclaimed.into_values() {
+            let retired = entry.retired || retiring.contains(&entry.name);
+            findings
+                .extend((!retired && level != Some(Level::None)).then(|| deleted(entry, "it is gone", diagnostics)));
+            next.push(Entry { retired, ..entry.clone() });
+        }
+        Self { findings, next: next.into_iter().collect() }
+    }
+}
+
+/// The versions of each event type, released or not.
+#[derive(Default)]
+struct Families<'a> {
+    released: HashMap<&'a str, Vec<&'a Entry>>,
+    newest: HashMap<&'a str, u32>,
+}
+
+impl<'a> Families<'a> {
+    fn of(project: &'a Project, lock: &'a Lock) -> Self {
+        let mut families = Self::default();
+        let locked = lock.entries().filter_map(|entry| Some((entry, entry.event.as_ref()?)));
+        for (entry, event) in locked.clone() {
+            families.released.entry(&event.wire_type).or_default().push(entry);
+        }
+        let versions = locked
+            .map(|(_, event)| (&event.wire_type, event.version))
+            .chain(project.events.iter().map(|event| (&event.wire_type, event.version)));
+        for (wire_type, version) in versions {
+            let newest = families.newest.entry(wire_type).or_default();
+            *newest = version.max(*newest);
+        }
+        families
+    }
+
+    fn members(&self, contract: &Contract<'_>) -> &[&'a Entry] {
+        contract.event.and_then(|event| self.released.get(event.wire_type.as_str())).map_or(&[], Vec::as_slice)
+    }
+
+    /// The entry that consumers would take `contract` for, whatever it is called now.
+    fn same_event(&self, contract: &Contract<'_>, project: &Project) -> Option<&'a Entry> {
+        let version = contract.event?.version;
+        let same_version = |entry: &&Entry| entry.event.as_ref().is_some_and(|event| event.version == version);
+        self.members(contract)
+            .iter()
+            .copied()
+            .find(same_version)
+            .filter(|entry| project.types.find(entry.name.full()).is_none())
+    }
+
+    fn next_version(&self, contract: &Contract<'_>) -> String {
+        let Some((stem, version)) = contract.schema.named().map(|named| named.name.family()) else {
+            return "a new version".to_owned();
+        };
+        let newest =
+            contract.event.and_then(|event| self.newest.get(event.wire_type.as_str())).copied().unwrap_or(version);
+        format!("{}V{}", stem.short(), newest.saturating_add(1))
+    }
+}
+
+fn compare(
+    contract: &Contract<'_>,
+    current: &Revision,
+    past: Option<&Entry>,
+    families: &Families<'_>,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Finding> {
+    if contract.level == Level::None {
+        return Vec::new();
+    }
+    let mut comparison = Comparison { contract, next_version: families.next_version(contract), findings: Vec::new() };
+    let routed = past.filter(|past| past.event.is_some()).or(families.members(contract).first().copied());
+    match (routed.and_then(|entry| Some((entry, entry.event.as_ref()?))), contract.event) {
+        (Some((entry, old)), Some(event)) => {
+            comparison.routing(entry, old, event, past.is_some_and(|past| past.event.is_some()))
+        }
+        (Some((entry, _)), None) => comparison.findings.push(deleted(entry, "it has lost its `x-event`", diagnostics)),
+        (None, _) => {}
+    }
+    let revisions = past.map_or(&[][..], |past| &past.revisions);
+    // What is already released has passed, by the level of its day.
+    if revisions.last().is_some_and(|last| last.id != current.id) {
+        let depth = if contract.level.is_transitive() { revisions.len() } else { 1 };
+        for old in revisions.iter().rev().take(depth).filter_map(|revision| revision.schema(diagnostics)) {
+            comparison.revision(&old);
+        }
+    }
+    comparison.findings
+}
+
+fn deleted(entry: &Entry, how: &str, diagnostics: &mut Diagnostics) -> Finding {
+    let last = entry.revisions.last().and_then(|revision| revision.schema(diagnostics));
+    Finding {
+        rule: Rule::EventDeleted,
+        schema: entry.name.to_string(),
+        message: format!("this was released, and {how}"),
+        breaks: vec![Breaks::OldConsumers, Breaks::NewConsumers],
+        old: Some(entry.span),
+        new: entry.span,
+        fix: format!(
+            "bring it back; or, once nothing writes or reads it, delete its schema and run `eventsmith lock --retire {}`",
+            entry.name
+        ),
+        example: last.and_then(|schema| {
+            Example::any(&schema, Breaks::NewConsumers, "new consumers have no type for it".to_owned())
+        }),
+    }
+}
+
+/// Compares two files or two folders, at `level` or else at each schema's own.
+/// Gives `None` if either could not be read.
+pub fn diff(old: &Inputs, new: &Inputs, level: Option<Level>, report: &mut Report) -> Option<Vec<Finding>> {
+    let entry = |contract: &Contract<'_>| Entry::following(None, contract, Revision::of(&contract.schema));
+    let before = Project::read(old, &Lock::default(), report);
+    let released: Lock = before.iter().flat_map(Project::contracts).map(|contract| entry(&contract)).collect();
+    let (after, before) = Project::read(new, &released, report).zip(before)?;
+    let diagnostics = &mut report.diagnostics;
+    match sole_contract(&before, old).zip(sole_contract(&after, new)) {
+        Some((old, mut new)) => {
+            new.level = level.unwrap_or(new.level);
+            Some(compare(&new, &Revision::of(&new.schema), Some(&entry(&old)), &Families::default(), diagnostics))
+        }
+        None => Some(
+            Review::of_contracts(&after, after.contracts(), &released, &HashSet::new(), level, diagnostics).findings,
+        ),
+    }
+}
+
+/// The one schema that a file stands for, which is compared whatever it is called. A list is a
+/// union, unless its events or its references show it to be a set of definitions.
+fn sole_contract<'a>(project: &'a Project, inputs: &Inputs) -> Option<Contract<'a>> {
+    let schema = project.main_schema();
+    let listed: Vec<_> = schema.root().children().iter().filter_map(|branch| branch.id()).collect();
+    let is_list = matches!(schema.root().kind, Kind::Union(_));
+    let is_protocol = project.files.first().is_none_or(|file| file.main.is_none());
+    let is_set =
+        is_list && (is_protocol || !project.events.is_empty() || project.types.outermost(&listed).len() < listed.len());
+    let event = schema.root().id().and_then(|id| project.event(id));
+    (!inputs.is_whole() && !is_set).then(|| project.contract(schema, event))
+}

@@ -1,0 +1,169 @@
+//! `x-event`: what makes a record an event.
+
+use std::collections::BTreeSet;
+
+use super::settings::Settings;
+use super::{Config, Key, SchemaFile, key};
+use crate::avro::{Body, Name, TypeId, Types};
+use crate::diagnostic::{Code, Diagnostics};
+use crate::gate::Level;
+use crate::json::lookup;
+use crate::source::Span;
+use crate::topic;
+
+/// A record that is published to a topic.
+#[derive(Clone, Debug)]
+pub struct Event {
+    /// The record.
+    pub id: TypeId,
+    /// Its topic.
+    pub topic: String,
+    /// Where the topic was named.
+    pub topic_span: Span,
+    /// Its partition key.
+    pub key: Key,
+    /// The path of the field that says whose personal data it holds.
+    pub subject: Option<String>,
+    /// The record's name without its version suffix.
+    pub family: Name,
+    /// Its version in that family, from 1.
+    pub version: u32,
+    /// The `ce_type` of every version in the family.
+    pub wire_type: String,
+    pub(super) declared_type: Option<String>,
+    pub(super) level: Option<Level>,
+}
+
+pub(super) const EVENT_KEYS: [&str; 6] = ["topic", "key", "subject", "version", "type", "compatibility"];
+
+/// An event's settings, before they are checked against its fields.
+#[derive(Clone, Debug, Default)]
+pub(super) struct EventSettings {
+    topic: Option<(String, Span)>,
+    key: Option<Vec<(String, Span)>>,
+    subject: Option<(String, Span)>,
+    version: Option<u32>,
+    wire_type: Option<String>,
+    pub level: Option<Level>,
+}
+
+impl EventSettings {
+    pub fn read(settings: &mut Settings<'_, '_>) -> Self {
+        let printable = |json: &crate::json::Json| {
+            json.as_str().filter(|text| !text.is_empty() && !text.contains(char::is_control)).map(str::to_owned)
+        };
+        Self {
+            topic: settings.text("topic"),
+            key: settings.texts("key"),
+            subject: settings.text("subject"),
+            version: settings
+                .typed("version", "a whole number from 1", |json| json.as_number().filter(|&version| version > 0))
+                .map(|(version, _)| version),
+            wire_type: settings.typed("type", "a line of text", printable).map(|(text, _)| text),
+            level: settings.level(),
+        }
+    }
+
+    /// These settings, with any that they lack from `fallback`.
+    fn or(self, fallback: Self) -> Self {
+        Self {
+            topic: self.topic.or(fallback.topic),
+            key: self.key.or(fallback.key),
+            subject: self.subject.or(fallback.subject),
+            version: self.version.or(fallback.version),
+            wire_type: self.wire_type.or(fallback.wire_type),
+            level: self.level.or(fallback.level),
+        }
+    }
+}
+
+/// The events that the project's own files and its settings declare.
+pub(super) fn read_all(
+    types: &Types,
+    files: &[SchemaFile],
+    config: &Config,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Event> {
+    let own: BTreeSet<TypeId> =
+        files.iter().filter(|file| !file.included).flat_map(|file| file.defined.iter().copied()).collect();
+    let mut events = Vec::new();
+    for (id, named) in types.iter() {
+        let declared = lookup(&named.attributes, "x-event").filter(|_| own.contains(&id));
+        let overridden = config.overrides.get(&named.name);
+        let publishes = overridden.filter(|found| found.event.topic.is_some() || found.event.key.is_some());
+        let Some(span) = declared.map(|json| json.span).or(publishes.map(|found| found.span)) else { continue };
+
+        // A misspelt `topic` is one mistake, and is not also reported as a missing one.
+        let mut mistakes = Diagnostics::default();
+        let declared = declared.map(|json| {
+            EventSettings::read(&mut Settings::new(json, "`x-event`", &EVENT_KEYS, Code::InvalidEvent, &mut mistakes))
+        });
+        let settings = overridden.map(|found| found.event.clone()).unwrap_or_default().or(declared.unwrap_or_default());
+        if !matches!(named.body, Body::Record(_)) {
+            mistakes.error(
+                Code::InvalidEvent,
+                span,
+                format!("`{}` is not a record", named.name),
+                "only a record can be an event",
+            );
+        }
+        if !mistakes.has_errors() {
+            events.extend(check(id, settings, span, types, &mut mistakes));
+        }
+        diagnostics.append(mistakes);
+    }
+    events
+}
+
+fn check(
+    id: TypeId,
+    settings: EventSettings,
+    span: Span,
+    types: &Types,
+    diagnostics: &mut Diagnostics,
+) -> Option<Event> {
+    let name = &types[id].name;
+    match &settings.topic {
+        None => drop(diagnostics.error(
+            Code::InvalidEvent,
+            span,
+            format!("`{}` names no topic", name.short()),
+            r#"add "topic": "orders""#,
+        )),
+        Some((topic, span)) if !topic::is_valid(topic) => {
+            drop(diagnostics.error(Code::InvalidEvent, *span, format!("`{topic}` cannot be a topic"), topic::RULE))
+        }
+        Some(_) => {}
+    }
+    let key = key::read(id, settings.key.as_deref().unwrap_or_default(), span, types, diagnostics);
+    match &settings.subject {
+        Some((path, span)) => drop(key::part(id, path, *span, "subject", types, diagnostics)),
+        None if types.has_pii(&types.node(id)) => {
+            let fix = r#"name the field that identifies the person: "subject": "customer_id""#;
+            diagnostics.error(
+                Code::InvalidPii,
+                span,
+                format!("`{}` holds personal data, and does not say whose", name.short()),
+                fix,
+            );
+        }
+        None => {}
+    }
+    let (stem, suffix) = name.family();
+    let version = settings.version.unwrap_or(suffix);
+    let family = if version == suffix { stem } else { name.clone() };
+    let (topic, topic_span) = settings.topic?;
+    let subject = settings.subject.map(|(path, _)| path);
+    Some(Event {
+        id,
+        topic,
+        topic_span,
+        key: key?,
+        subject,
+        wire_type: family.to_string(),
+        family,
+        version,
+        declared_type: settings.wire_type,
+        level: settings.level,
+    })
+}

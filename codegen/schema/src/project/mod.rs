@@ -1,0 +1,172 @@
+//! A folder of schemas, with its settings and its lock: read, linked and checked.
+
+mod config;
+mod event;
+mod family;
+mod files;
+mod key;
+mod pii;
+mod settings;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use config::{CONFIG_FILE, Config, RustSettings};
+pub use event::Event;
+pub(crate) use files::read_text;
+pub use key::{Key, KeyPart};
+
+use crate::avro::read::{Document, link};
+use crate::avro::{Kind, Node, Schema, TypeId, Types};
+use crate::gate::{LOCK_FILE, Level, Lock};
+use crate::report::Report;
+
+/// Where a project's schemas are.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// Schema files, and folders of them. The settings and the lock lie in or beside the first.
+    pub paths: Vec<PathBuf>,
+    /// Further files and folders, from which only what is referred to is taken.
+    pub includes: Vec<PathBuf>,
+}
+
+impl Inputs {
+    /// One file or folder.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { paths: vec![path.into()], includes: Vec::new() }
+    }
+
+    /// The folder of the settings and the lock.
+    pub fn folder(&self) -> &Path {
+        let first = self.paths.first().map_or(Path::new(""), PathBuf::as_path);
+        if first.is_dir() { first } else { first.parent().unwrap_or(first) }
+    }
+
+    /// The lock's path, whether or not it exists.
+    pub fn lock_path(&self) -> PathBuf {
+        self.folder().join(LOCK_FILE)
+    }
+
+    /// Whether these are all of the folder's schemas, so that one which is absent has been deleted.
+    pub fn is_whole(&self) -> bool {
+        self.paths.first().is_some_and(|first| first.is_dir())
+    }
+}
+
+/// One schema file.
+#[derive(Clone, Debug)]
+pub struct SchemaFile {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Whether it was taken from the include paths, and so belongs to someone else.
+    pub included: bool,
+    /// The schema that it stands for. A protocol has none.
+    pub main: Option<Node>,
+    /// The types that it defines.
+    pub defined: Vec<TypeId>,
+}
+
+/// A schema that the lock holds: an event, or a type that no other uses.
+#[derive(Clone, Debug)]
+pub struct Contract<'a> {
+    /// The schema.
+    pub schema: Schema,
+    /// Its topic and key, if it is an event.
+    pub event: Option<&'a Event>,
+    /// The changes that it allows.
+    pub level: Level,
+}
+
+/// Schemas that have passed every check.
+#[derive(Debug)]
+pub struct Project {
+    /// Every named type.
+    pub types: Arc<Types>,
+    /// The files, those of [`Inputs::paths`] first.
+    pub files: Vec<SchemaFile>,
+    /// The events, by type and then version.
+    pub events: Vec<Event>,
+    /// The settings.
+    pub config: Config,
+    /// The files and folders whose content decided all of this.
+    pub watched: Vec<PathBuf>,
+}
+
+impl Project {
+    /// Reads `inputs` and the lock beside them. Gives `None` if `report` has gained an error.
+    pub fn open(inputs: &Inputs, report: &mut Report) -> Option<(Self, Lock)> {
+        let lock = Lock::open(&inputs.lock_path(), report);
+        let project = Self::read(inputs, lock.as_ref().unwrap_or(&Lock::default()), report);
+        project.zip(lock)
+    }
+
+    /// Reads `inputs`. Events take their type on the wire from `lock`, so that it survives a rename.
+    pub fn read(inputs: &Inputs, lock: &Lock, report: &mut Report) -> Option<Self> {
+        let config = Config::open(inputs.folder(), report);
+        let loaded = files::load(inputs, &config, report);
+        let diagnostics = &mut report.diagnostics;
+        let documents: Vec<&Document> = loaded.files.iter().map(|file| &file.document).collect();
+        let (mut types, linked) = link(&documents, diagnostics);
+        let files: Vec<SchemaFile> = (loaded.files.into_iter().zip(linked))
+            .map(|(file, linked)| SchemaFile {
+                path: file.path,
+                included: file.included,
+                main: linked.main,
+                defined: linked.defined,
+            })
+            .collect();
+
+        // A setting for a type that is absent is only a mistake if every schema was read.
+        config.check_names(&types, inputs.is_whole() && loaded.complete, diagnostics);
+        pii::apply(&mut types, &config, diagnostics);
+        let mut events = event::read_all(&types, &files, &config, diagnostics);
+        family::settle(&mut events, &types, lock, diagnostics);
+        (!diagnostics.has_errors()).then(|| Self {
+            types: Arc::new(types),
+            files,
+            events,
+            config,
+            watched: loaded.watched,
+        })
+    }
+
+    /// The types that the project's own files define, each once.
+    fn own_types(&self) -> Vec<TypeId> {
+        let mut own: Vec<TypeId> =
+            self.files.iter().filter(|file| !file.included).flat_map(|file| file.defined.iter().copied()).collect();
+        own.sort();
+        own.dedup();
+        own
+    }
+
+    /// The schema that the first file stands for. For a protocol that is its outermost type, or a
+    /// union of them if there are several.
+    pub fn main_schema(&self) -> Schema {
+        let root = self.files.first().and_then(|file| file.main.clone()).unwrap_or_else(|| {
+            let mut roots: Vec<Node> =
+                self.types.outermost(&self.own_types()).into_iter().map(|id| self.types.node(id)).collect();
+            if roots.len() == 1 { roots.remove(0) } else { Node::new(Kind::Union(roots), Default::default()) }
+        });
+        Schema::new(Arc::clone(&self.types), root)
+    }
+
+    /// The event that the type `id` is.
+    pub fn event(&self, id: TypeId) -> Option<&Event> {
+        self.events.iter().find(|event| event.id == id)
+    }
+
+    /// The schemas that the lock should hold, by name.
+    pub fn contracts(&self) -> Vec<Contract<'_>> {
+        let mut events: std::collections::BTreeMap<_, _> =
+            self.types.outermost(&self.own_types()).into_iter().map(|id| (&self.types[id].name, (id, None))).collect();
+        events.extend(self.events.iter().map(|event| (&self.types[event.id].name, (event.id, Some(event)))));
+        events.into_values().map(|(id, event)| self.contract(Schema::of(&self.types, id), event)).collect()
+    }
+
+    /// `schema` with the level that applies to it.
+    pub fn contract<'a>(&self, schema: Schema, event: Option<&'a Event>) -> Contract<'a> {
+        let own_level =
+            event.and_then(|event| event.level).or_else(|| self.config.overrides.get(&schema.named()?.name)?.level);
+        Contract { schema, event, level: own_level.unwrap_or(self.config.level) }
+    }
+}

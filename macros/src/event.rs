@@ -1,0 +1,225 @@
+//! `#[derive(Event)]`: a record with a topic, a key and a version.
+
+use eventsmith_codegen::emit::{EventImpl, KeyField, Paths, Shape, TypeImpls};
+use eventsmith_codegen::names::{self, plain};
+use eventsmith_schema::diagnostic::suggest;
+use eventsmith_schema::{Level, topic};
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Fields, LitStr};
+
+use crate::attributes::{self, Errors, Settings};
+use crate::container::{self, Container, NAMING};
+use crate::field::{self, Field};
+
+const OF_AN_EVENT: [&str; 7] = ["topic", "key", "subject", "version", "previous", "type", "compatibility"];
+
+pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
+    let ident = &input.ident;
+    let fields = match &input.data {
+        Data::Struct(data) if matches!(data.fields, Fields::Named(_)) => &data.fields,
+        _ => {
+            errors.at(ident, "an event is a struct with named fields; use `#[derive(Avro)]` for a type inside one, or `#[derive(Topic)]` for an enum of events");
+            return None;
+        }
+    };
+    let settings = Settings::read(&input.attrs, "an event", &[&OF_AN_EVENT[..], &NAMING].concat(), errors);
+    let paths = container::paths(&settings, errors);
+    let container = Container::read(ident, &input.attrs, &settings, "", errors);
+    let fields = field::read_all(fields, &container, true, &paths, errors);
+    let Paths { runtime, .. } = &paths;
+
+    let topic = settings.text("topic", errors);
+    match &topic {
+        Some(name) if !topic::is_valid(&name.value()) => errors.at(name, topic::RULE),
+        None if errors.is_empty() => {
+            errors.at(ident, r#"an event needs its topic, as in `#[event(topic = "orders")]`"#)
+        }
+        _ => {}
+    }
+    let key = identities("key", &settings, &fields, errors);
+    if key.is_empty() && errors.is_empty() {
+        errors.at(
+            ident,
+            "an event needs a partition key; put `#[event(key)]` on the field whose events must stay in order",
+        );
+    }
+    let subject = identities("subject", &settings, &fields, errors);
+    match (fields.iter().find(|field| field.is_pii()), subject.get(1)) {
+        (_, Some(second)) => {
+            errors.at(second.field.path.last(), "an event's personal data belongs to one subject; keep one")
+        }
+        (Some(personal), _) if subject.is_empty() && errors.is_empty() => {
+            errors.at(
+                &personal.ident,
+                "say whose personal data this is: put `#[event(subject)]` on the field that identifies the person",
+            );
+        }
+        _ => {}
+    }
+
+    let (stem, suffix) = container.name.family();
+    let version = settings.number("version", 1, errors).unwrap_or(suffix);
+    let previous = settings.path("previous", errors);
+    let wire_type = match (settings.text("type", errors), &previous) {
+        (Some(own), Some(_)) => {
+            errors.at(own, "a version has the `type` of the one before it; remove this");
+            return None;
+        }
+        (Some(own), None) => own.to_token_stream(),
+        (None, Some(previous)) => quote!(<#previous as #runtime::Event>::TYPE),
+        (None, None) => if version == suffix { &stem } else { &container.name }.full().to_token_stream(),
+    };
+    if let Some(previous) = previous.as_ref().filter(|_| version == 1 && errors.is_empty()) {
+        errors.at(
+            previous,
+            format!("version 1 has none before it; name this `{}V2`, or add `version = 2`", plain(ident)),
+        );
+    }
+    let upcast = upcast(&fields, version, previous.as_ref(), errors);
+    let level = settings
+        .choice("compatibility", &Level::ALL.map(Level::name), errors)
+        .map(|position| Level::ALL[position].name());
+    let topic = topic?.value();
+
+    let mut template = container.opening("record");
+    template
+        .key("x-event")
+        .raw(r#"{"topic":"#)
+        .string(&topic)
+        .strings("key", &key.iter().map(|part| part.path.clone()).collect::<Vec<_>>());
+    template.optional("subject", subject.first().map(|subject| subject.path.as_str())).optional("compatibility", level);
+    template
+        .key("version")
+        .raw(&version.to_string())
+        .key("type")
+        .hole(quote!(|schema| schema.string(<Self as #runtime::Event>::TYPE)))
+        .raw("}");
+    field::describe_all(&fields, &mut template, &paths);
+    let describe = template.named(container.name.full());
+
+    let lineage = previous.as_ref().map(|previous| lineage_checks(previous, &topic, version, &paths));
+    let codecs = TypeImpls {
+        ident: ident.clone(),
+        shape: Shape::Record(field::members(&fields)),
+        describe: quote!(#describe;),
+        view: None,
+        keyed: false,
+    };
+    let key = key.into_iter().map(|part| part.field).collect();
+    let event = EventImpl {
+        ident: ident.clone(),
+        topic,
+        wire_type,
+        version,
+        previous: previous.map(|path| path.to_token_stream()),
+        upcast,
+        revisions: Vec::new(),
+        key,
+    };
+    Some([codecs.emit(&paths), event.emit(&paths)].into_iter().chain(lineage).collect())
+}
+
+/// A field that identifies something: a part of the key, or the subject.
+struct Identity {
+    /// Its path in the schema.
+    path: String,
+    field: KeyField,
+}
+
+/// The fields that have the `role`: those that the struct's setting lists, in that order, and then
+/// those that are marked. A mark with a value names a field inside the marked one.
+fn identities(role: &str, settings: &Settings, fields: &[Field], errors: &mut Errors) -> Vec<Identity> {
+    let mut found = Vec::new();
+    for text in settings.texts(role, errors) {
+        let path = text.value();
+        let (first, rest) = path.split_once('.').unwrap_or((&path, ""));
+        match fields.iter().find(|field| field.codec.is_some() && (field.name == first || plain(&field.ident) == first))
+        {
+            Some(field) => found.extend(identity(role, field, rest, &text, errors)),
+            None => errors.at(
+                &text,
+                format!(
+                    "there is no field `{first}`; {}",
+                    suggest(first, fields.iter().map(|field| field.name.as_str()))
+                ),
+            ),
+        }
+    }
+    for field in fields {
+        for mark in field.settings.all(role) {
+            let inner = if mark.value.is_some() {
+                attributes::strings(mark, errors)
+            } else {
+                vec![LitStr::new("", mark.name.span())]
+            };
+            found.extend(inner.iter().filter_map(|text| identity(role, field, &text.value(), text, errors)));
+        }
+    }
+    found
+}
+
+fn identity(role: &str, field: &Field, inside: &str, written: &LitStr, errors: &mut Errors) -> Option<Identity> {
+    let steps: Vec<&str> = inside.split_terminator('.').collect();
+    let flaw = match () {
+        _ if field.is_pii() => {
+            Some("is personal data, and would travel in the clear; use an id that says nothing about the person")
+        }
+        _ if field.is_optional() => Some("is optional; make it required, or choose a field that every event has"),
+        _ if field::find(&field.ty, &["f32", "f64"]).is_some() => {
+            Some("is a float, and equal floats can differ in their bytes; use a string or an integer")
+        }
+        _ if !steps.iter().all(|step| eventsmith_schema::avro::Name::is_valid_word(step)) => {
+            Some("has no such path inside; write field names between dots")
+        }
+        _ => None,
+    };
+    if let Some(flaw) = flaw {
+        errors.at(written, format!("`{}` cannot be the {role}: it {flaw}", field.name));
+        return None;
+    }
+    // The path is the schema's, and a nested struct with `rename_all` spells its fields in snake case.
+    let inner = steps.iter().map(|step| {
+        let mut ident = names::ident(&names::snake(step));
+        ident.set_span(written.span());
+        ident
+    });
+    let path: Vec<Ident> = std::iter::once(field.ident.clone()).chain(inner).collect();
+    let codec = field.codec.clone().filter(|_| steps.is_empty());
+    Some(Identity { path: [&[field.name.as_str()], &steps[..]].concat().join("."), field: KeyField { path, codec } })
+}
+
+/// If fields are marked as new in this version, the others move over from the one before. The old
+/// struct is taken apart in full, so the compiler proves that nothing was removed or retyped.
+fn upcast(fields: &[Field], version: u32, previous: Option<&syn::Path>, errors: &mut Errors) -> Option<TokenStream> {
+    let (mut kept, mut added) = (Vec::new(), Vec::new());
+    for field in fields {
+        let (ident, since) = (&field.ident, field.settings.number("since", 1, errors));
+        let mark = field.settings.get("since").map(|setting| &setting.name);
+        match since {
+            Some(since) if since > version => errors.at(mark, format!("this is version {version}; a field cannot come from a later one")),
+            Some(since) if since == version && previous.is_none() => errors.at(mark, "name the version that lacks this field, with `#[event(previous = …)]` on the struct"),
+            Some(since) if since == version => match &field.default {
+                Some(value) => added.push(quote!(#ident: #value)),
+                None if field.is_optional() || field.codec.is_none() => added.push(quote!(#ident: ::core::default::Default::default())),
+                None => errors.at(mark, "old events lack this field; make it an `Option`, give it a `default`, or remove `since` and implement `Upcast`"),
+            },
+            _ => kept.push(ident),
+        }
+    }
+    let previous = previous.filter(|_| !added.is_empty())?;
+    Some(quote! {
+        let #previous { #(#kept),* } = old;
+        ::core::result::Result::Ok(Self { #(#kept,)* #(#added),* })
+    })
+}
+
+fn lineage_checks(previous: &syn::Path, topic: &str, version: u32, Paths { runtime, wire }: &Paths) -> TokenStream {
+    quote_spanned! {previous.span()=>
+        const _: () = {
+            ::core::assert!(#wire::same_text(<#previous as #runtime::Event>::TOPIC, #topic), "versions of one event share a topic, so that they stay in order");
+            ::core::assert!(<#previous as #runtime::Event>::VERSION < #version, "`previous` must have a lower version");
+        };
+    }
+}

@@ -1,0 +1,50 @@
+//! The derive macros of [eventsmith](https://docs.rs/eventsmith), which re-exports them.
+//!
+//! They read attributes and then call the same emitters as schema files do. `docs/derive.md` lists
+//! every attribute.
+
+mod attributes;
+mod container;
+mod event;
+mod field;
+mod template;
+mod topic;
+mod types;
+
+use proc_macro::TokenStream;
+use syn::DeriveInput;
+
+/// Makes a struct an event: it gets a schema, codecs, a topic and a partition key.
+///
+/// Give `#[event(topic = "…")]` on the struct and `#[event(key)]` on a field.
+#[proc_macro_derive(Event, attributes(event))]
+pub fn derive_event(input: TokenStream) -> TokenStream {
+    expand(input, event::derive)
+}
+
+/// Gives a schema and codecs to a type inside an event: a struct, a newtype, a plain enum, or an
+/// enum with data, which becomes a union.
+#[proc_macro_derive(Avro, attributes(event))]
+pub fn derive_avro(input: TokenStream) -> TokenStream {
+    expand(input, types::derive)
+}
+
+/// Groups events into a topic. On `enum OrdersEvent`, with a variant for the newest version of each
+/// event, it declares `OrdersProducer`, `OrdersHandler` and `OrdersConsumer`.
+#[proc_macro_derive(Topic, attributes(event))]
+pub fn derive_topic(input: TokenStream) -> TokenStream {
+    expand(input, topic::derive)
+}
+
+fn expand(
+    input: TokenStream,
+    derive: fn(&DeriveInput, &mut attributes::Errors) -> Option<proc_macro2::TokenStream>,
+) -> TokenStream {
+    let input = syn::parse_macro_input!(input as DeriveInput);
+    let mut errors = attributes::Errors::default();
+    if let Some(parameter) = input.generics.params.first() {
+        errors.at(parameter, "a type with parameters has no one schema; use concrete, owned types");
+    }
+    let code = derive(&input, &mut errors);
+    errors.into_tokens().or(code).unwrap_or_default().into()
+}

@@ -1,0 +1,201 @@
+//! Tells which event a message holds, and decodes it.
+
+use eventsmith_schema::resolve::Change;
+
+use super::plans::{NoPlan, Relation, parse_header};
+use super::{Event, Receive};
+use crate::BoxError;
+use crate::message::{Message, SINGLE_OBJECT, header};
+use crate::wire::{DecodeError, Descriptor, Resolver};
+
+/// Why a message cannot be handled, now or later. A consumer dead-letters it at once.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReceiveError {
+    /// The payload is not in Avro's single-object encoding.
+    #[error("the payload is not in Avro's single-object encoding")]
+    Framing,
+    /// Neither a header nor a known fingerprint tells the type.
+    #[error("no header tells the type of the message, and no schema with its fingerprint, {0:016x}, is known")]
+    UnknownType(u64),
+    /// The type is known, and the schema that it was written with is not.
+    #[error(
+        "the message does not carry its schema, and its fingerprint, {0:016x}, does not pick out one revision in the lock"
+    )]
+    UnknownSchema(u64),
+    /// The schema in the message's header is not valid.
+    #[error("the schema in the message's header cannot be used: {0}")]
+    InvalidSchema(String),
+    /// The payload does not decode.
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+    /// The message holds only versions that this program does not know.
+    #[error(
+        "the message holds `{wire_type}` version {found}, and this consumer reads up to version {known}; deploy one that knows it"
+    )]
+    UnknownVersion {
+        /// The event's type.
+        wire_type: &'static str,
+        /// The oldest version in the message.
+        found: u32,
+        /// The newest version that the consumer has.
+        known: u32,
+    },
+    /// An [`Upcast`](super::Upcast) refused the event.
+    #[error("cannot upcast `{wire_type}` from version {version}: {cause}")]
+    Upcast {
+        /// The event's type.
+        wire_type: &'static str,
+        /// The version that was refused.
+        version: u32,
+        /// Why.
+        cause: BoxError,
+    },
+}
+
+/// One version of the event in a message.
+#[derive(Clone, Copy, Debug)]
+struct Part<'m> {
+    /// Other producers give none.
+    version: Option<u32>,
+    framed: &'m [u8],
+    schema: Option<&'m [u8]>,
+}
+
+impl<'m> Part<'m> {
+    /// The fingerprint and the datum.
+    fn unframe(self) -> Result<(u64, &'m [u8]), ReceiveError> {
+        let (fingerprint, datum) = self
+            .framed
+            .strip_prefix(&SINGLE_OBJECT)
+            .and_then(<[u8]>::split_first_chunk)
+            .ok_or(ReceiveError::Framing)?;
+        Ok((u64::from_le_bytes(*fingerprint), datum))
+    }
+
+    /// Decodes it as `E`, unless its schema is not related to `E`'s as `relation` says.
+    fn decode<E: Event>(self, relation: Relation) -> Result<Option<E>, ReceiveError> {
+        let (own, (fingerprint, datum)) = (Descriptor::of::<E>(), self.unframe()?);
+        let plan = match self.schema {
+            Some(schema) if fingerprint == own.fingerprint && schema == own.identity.as_bytes() => None,
+            Some(schema) => match own.plans.for_header(&own.schema, fingerprint, schema, relation) {
+                Ok(plan) => Some(plan),
+                Err(NoPlan::Unrelated) => return Ok(None),
+                Err(NoPlan::Invalid(cause)) => return Err(ReceiveError::InvalidSchema(cause)),
+            },
+            None => {
+                let locked = || own.plans.for_locked(&own.schema, E::REVISIONS, fingerprint);
+                // Revisions that differ only in a unit or a scale share a fingerprint.
+                if locked().any(|plan| plan.gaps().any(|gap| matches!(gap.change, Change::OtherMeaning(..)))) {
+                    return Err(ReceiveError::UnknownSchema(fingerprint));
+                }
+                match locked().next() {
+                    _ if fingerprint == own.fingerprint => None,
+                    Some(plan) => Some(plan.clone()),
+                    None if relation == Relation::Revision => return Err(ReceiveError::UnknownSchema(fingerprint)),
+                    None => return Ok(None),
+                }
+            }
+        };
+        Ok(Some(plan.map_or_else(|| E::decode(datum), |plan| Resolver::from_plan(plan).decode(datum))?))
+    }
+}
+
+/// A received message, with the headers that tell its type picked out.
+#[derive(Debug)]
+pub struct Incoming<'m> {
+    wire_type: Option<&'m [u8]>,
+    payload: Part<'m>,
+    /// Newer versions that ride in headers during a migration.
+    newer: Vec<Part<'m>>,
+}
+
+impl<'m> Incoming<'m> {
+    /// Looks through the headers. Nothing is decoded yet.
+    pub fn new(message: &'m Message) -> Self {
+        let payload = Part { version: None, framed: message.payload.as_deref().unwrap_or_default(), schema: None };
+        let mut incoming = Self { wire_type: None, payload, newer: Vec::new() };
+        for (name, value) in message.headers.iter() {
+            match name {
+                header::TYPE => incoming.wire_type = value,
+                header::VERSION => {
+                    incoming.payload.version = value.and_then(|digits| std::str::from_utf8(digits).ok()?.parse().ok())
+                }
+                header::SCHEMA => incoming.payload.schema = value,
+                _ => {
+                    let Some(suffix) = name.strip_prefix(header::NEWER) else { continue };
+                    // A version's schema follows the version.
+                    match (suffix.strip_suffix(header::NEWER_SCHEMA), incoming.newer.last_mut()) {
+                        (Some(number), Some(part)) if number.parse().ok() == part.version => part.schema = value,
+                        _ => incoming.newer.extend(suffix.parse().ok().zip(value).map(|(version, framed)| Part {
+                            version: Some(version),
+                            framed,
+                            schema: None,
+                        })),
+                    }
+                }
+            }
+        }
+        incoming
+    }
+
+    fn parts(&self) -> impl Iterator<Item = Part<'m>> {
+        std::iter::once(self.payload).chain(self.newer.iter().copied())
+    }
+
+    /// Whether an eventsmith producer has said what this is. Other producers' types are named by
+    /// their own rules, so their messages are told by their schemas.
+    fn is_labelled(&self) -> bool {
+        self.wire_type.is_some() && self.payload.version.is_some()
+    }
+
+    /// The event, if it is of `E`'s family: the newest version that `E` knows, brought up to `E`.
+    /// A message of another type is not decoded.
+    pub fn read<E: Receive>(&self) -> Result<Option<E>, ReceiveError> {
+        let says_so = self.wire_type == Some(E::TYPE.as_bytes());
+        if !says_so && (self.is_labelled() || self.payload.unframe().is_err()) {
+            return Ok(None);
+        }
+        if let Some(event) = E::from_known_version(self)? {
+            return Ok(Some(event));
+        }
+        if !says_so {
+            return Ok(None);
+        }
+        for part in self.parts() {
+            let relation = if part.version.is_some_and(|version| version < E::VERSION) {
+                Relation::Older
+            } else {
+                Relation::Newer
+            };
+            if let Some(event) = part.decode(relation)? {
+                return Ok(Some(event));
+            }
+        }
+        Err(match self.payload.version {
+            Some(found) => ReceiveError::UnknownVersion { wire_type: E::TYPE, found, known: E::VERSION },
+            None => ReceiveError::UnknownSchema(self.payload.unframe()?.0),
+        })
+    }
+
+    /// The event, if the message holds `E`'s own version, in any revision.
+    pub(super) fn exactly<E: Event>(&self) -> Result<Option<E>, ReceiveError> {
+        if !self.is_labelled() {
+            return self.payload.decode(Relation::Unlabelled);
+        }
+        self.parts()
+            .find(|part| part.version == Some(E::VERSION))
+            .map_or(Ok(None), |part| part.decode(Relation::Revision))
+    }
+
+    /// After no type has claimed the message: succeeds if it says that it is of some other type,
+    /// and may be skipped. One whose type cannot be told might be an order, and must not be.
+    pub(crate) fn confirm_foreign(&self) -> Result<(), ReceiveError> {
+        if self.is_labelled() {
+            return Ok(());
+        }
+        let (fingerprint, _) = self.payload.unframe()?;
+        let schema = self.payload.schema.ok_or(ReceiveError::UnknownType(fingerprint))?;
+        parse_header(fingerprint, schema).map(drop).map_err(ReceiveError::InvalidSchema)
+    }
+}

@@ -1,0 +1,96 @@
+//! Events, their versions and their topics.
+
+mod incoming;
+mod plans;
+mod versions;
+
+pub use incoming::{Incoming, ReceiveError};
+pub(crate) use plans::PlanCache;
+use versions::Lineage;
+pub use versions::{Receive, Upcast, upcast_additive};
+
+use crate::wire::{Avro, Resolver};
+use crate::{BoxError, Message, Schema};
+
+/// A record with a topic and a key.
+pub trait Event: Avro {
+    /// The topic that it is published to.
+    const TOPIC: &'static str;
+    /// Its `ce_type`, which all of its versions share.
+    const TYPE: &'static str;
+    /// Its version, from 1.
+    const VERSION: u32;
+    /// Its past schemas, from the lock. They decode messages that do not carry their own.
+    const REVISIONS: &'static [&'static str] = &[];
+
+    /// The version before this one, or `()`.
+    type Previous: Lineage;
+    /// The oldest version, which stands for the family.
+    type First: Event;
+
+    /// The partition key's bytes.
+    fn key(&self) -> Vec<u8>;
+}
+
+/// The enum of a topic's events: one variant for each family, holding its newest version.
+pub trait Topic: Sized + Send + Sync + 'static {
+    /// The topic's name.
+    const NAME: &'static str;
+
+    /// Every version of every event.
+    fn events() -> Vec<EventInfo>;
+}
+
+/// Says that a topic carries the family whose first version is `E`.
+#[diagnostic::on_unimplemented(
+    message = "`{E}` is not an event of the topic `{Self}`",
+    label = "publish this with the producer of its own topic"
+)]
+pub trait Carries<E>: Topic {}
+
+/// A topic whose events can be read, which takes an [`Upcast`] between all versions.
+pub trait ReceiveTopic: Topic {
+    /// The event in `incoming`, if it is of any of the topic's families.
+    #[doc(hidden)]
+    fn receive(incoming: &Incoming<'_>) -> Result<Option<Self>, ReceiveError>;
+
+    /// The event in `message`, as its newest version. `None` means a type that the topic did not
+    /// have when this program was built.
+    fn from_message(message: &Message) -> Result<Option<Self>, ReceiveError> {
+        let incoming = Incoming::new(message);
+        Self::receive(&incoming)?.map_or_else(|| incoming.confirm_foreign().map(|()| None), |event| Ok(Some(event)))
+    }
+}
+
+/// One version of an event, for tools that go through a whole topic.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct EventInfo {
+    /// [`Event::TYPE`].
+    pub wire_type: &'static str,
+    /// [`Event::VERSION`].
+    pub version: u32,
+    /// [`Avro::schema`].
+    pub schema: &'static Schema,
+    /// Reads a datum of the given schema into the Rust type, and encodes that again.
+    pub reencode: fn(&Schema, &[u8]) -> Result<Vec<u8>, BoxError>,
+}
+
+impl EventInfo {
+    /// `E` and the versions before it, oldest first.
+    pub fn family<E: Event>() -> Vec<Self> {
+        let reencode = |writer: &Schema, datum: &[u8]| Ok(Resolver::<E>::new(writer).decode(datum)?.to_bytes()?);
+        [E::Previous::versions(), vec![Self { wire_type: E::TYPE, version: E::VERSION, schema: E::schema(), reencode }]]
+            .concat()
+    }
+}
+
+/// Whether two strings are equal, for a derive's checks at compile time.
+pub const fn same_text(left: &str, right: &str) -> bool {
+    let (left, right) = (left.as_bytes(), right.as_bytes());
+    let mut index = 0;
+    while index < left.len() && index < right.len() && left[index] == right[index] {
+        index += 1;
+    }
+    index == left.len() && index == right.len()
+}

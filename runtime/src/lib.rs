@@ -1,0 +1,92 @@
+//! Typed, versioned events for Kafka. This is the runtime that generated and derived code links to.
+//!
+//! Types come from schema files, through `eventsmith-codegen` in `build.rs`, or from a derive:
+//!
+//! ```
+//! use eventsmith::{Avro, Bus, Event, Topic};
+//!
+//! #[derive(Event, Debug, PartialEq)]
+//! #[event(topic = "orders", namespace = "shop.orders")]
+//! struct OrderShipped {
+//!     #[event(key)]
+//!     order_id: String,
+//!     carrier: Option<String>,
+//! }
+//!
+//! // Gives `OrdersProducer`, `OrdersHandler` and `OrdersConsumer`.
+//! #[derive(Topic)]
+//! enum OrdersEvent {
+//!     OrderShipped(OrderShipped),
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let shipped = OrderShipped { order_id: "o-1".into(), carrier: None };
+//! assert_eq!(OrderShipped::decode(&shipped.to_bytes()?)?, shipped);
+//!
+//! let bus = Bus::open("memory://").await?;
+//! OrdersProducer::new(&bus).await?.publish(&shipped).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `tokio` (default) | Running consumers, and the in-memory bus |
+//! | `derive` (default) | `#[derive(Event)]`, `#[derive(Avro)]` and `#[derive(Topic)]` |
+//! | `kafka` | `kafka://` URLs, through librdkafka |
+//! | `apache-avro` | `apache_avro::Schema`, its `Value`, and container files |
+//! | `bigdecimal` | Decimals above 28 digits, and `big-decimal` |
+//! | `compact-str` | `CompactString` fields |
+//! | `testing` | Checks of the lock and of contracts, for `cargo test` |
+//!
+//! With none of them the crate is traits and codecs, with no tokio and no C.
+
+mod bus;
+pub mod consume;
+mod event;
+#[cfg(feature = "apache-avro")]
+pub mod interop;
+mod message;
+mod privacy;
+pub mod produce;
+#[cfg(feature = "testing")]
+pub mod testing;
+pub mod transports;
+pub mod wire;
+
+#[cfg(feature = "bigdecimal")]
+pub use bigdecimal::{self, BigDecimal};
+pub use bus::{Bus, Error};
+pub use chrono;
+#[cfg(feature = "compact-str")]
+pub use compact_str::{self, CompactString};
+pub use consume::{Consumer, Context, HandlerError, NoStore, Store};
+pub use event::{Carries, Event, EventInfo, Incoming, Receive, ReceiveError, ReceiveTopic, Topic, Upcast};
+#[cfg(feature = "derive")]
+pub use eventsmith_macros::{Avro, Event, Topic};
+pub use eventsmith_schema::avro::Schema;
+pub use message::{Headers, Message};
+pub use privacy::Pii;
+pub use produce::{Producer, PublishError};
+pub use rust_decimal::{self, Decimal};
+pub use serde;
+pub use uuid::{self, Uuid};
+pub use wire::{Avro, DecodeError, Duration, EncodeError, Resolver, UnknownSymbol, View};
+
+/// Any error, as a cause.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Includes the code that `eventsmith_codegen::compile` wrote in `build.rs`. If that was given an
+/// `out_file`, pass the same name.
+#[macro_export]
+macro_rules! include_events {
+    () => {
+        $crate::include_events!("eventsmith.rs");
+    };
+    ($file:literal) => {
+        ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/", $file));
+    };
+}

@@ -1,0 +1,118 @@
+//! librdkafka's settings: safe ones in place of its defaults, and those that a URL adds.
+
+use rdkafka::ClientConfig;
+use rdkafka::error::KafkaError;
+
+use crate::Error;
+
+const PRODUCER: [(&str, &str); 5] = [
+    // The default, CRC32, puts a key in another partition than a JVM producer does.
+    ("partitioner", "murmur2_random"),
+    // Without it, a retry can duplicate or reorder.
+    ("enable.idempotence", "true"),
+    ("acks", "all"),
+    // Every `publish` waits for its answer, and would wait out the linger too.
+    ("linger.ms", "0"),
+    // Each message carries its schema, which costs next to nothing in a compressed batch.
+    ("compression.type", "lz4"),
+];
+
+const CONSUMER: [(&str, &str); 8] = [
+    // The default stores an offset before its event is handled, so a crash would lose the event.
+    ("enable.auto.offset.store", "false"),
+    ("enable.auto.commit", "true"),
+    ("auto.commit.interval.ms", "1000"),
+    // A new group is sent to the start when it is assigned. Any other reset would skip events.
+    ("auto.offset.reset", "error"),
+    ("isolation.level", "read_committed"),
+    ("partition.assignment.strategy", "cooperative-sticky"),
+    // The default idles for a second whenever the prefetch queue has been full.
+    ("fetch.queue.backoff.ms", "10"),
+    ("queued.max.messages.kbytes", "16384"),
+];
+
+/// Settings, under all their names, that a guarantee rests on.
+const FIXED: [(&[&str], &str); 5] = [
+    (&["partitioner"], "a key's partition would differ from the JVM's"),
+    (
+        &["enable.idempotence", "acks", "request.required.acks", "delivery.report.only.error", "transactional.id"],
+        "a publish could be lost, repeated or reordered",
+    ),
+    (
+        &[
+            "enable.auto.offset.store",
+            "enable.auto.commit",
+            "auto.commit.enable",
+            "auto.offset.reset",
+            "enable.partition.eof",
+        ],
+        "events could be skipped",
+    ),
+    (&["group.id"], "each consumer names its own group"),
+    (&["bootstrap.servers", "metadata.broker.list"], "the brokers go before the `?`"),
+];
+
+pub(super) struct Settings {
+    pub brokers: String,
+    pub message_max_bytes: usize,
+    given: Vec<(String, String)>,
+}
+
+impl Settings {
+    /// Reads `host:9092,other:9092?name=value&…`.
+    pub fn parse(address: &str) -> Result<Self, Error> {
+        let (brokers, query) = address.split_once('?').unwrap_or((address, ""));
+        let brokers = brokers.trim_end_matches('/');
+        if brokers.is_empty() || brokers.contains(['@', '/']) {
+            return Err(Error::Config(
+                "a Kafka URL has brokers and then settings, as in `kafka://host:9092,other:9092?client.id=orders`"
+                    .to_owned(),
+            ));
+        }
+        let given: Vec<(String, String)> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        for (name, value) in &given {
+            let is_ours = PRODUCER.iter().chain(&CONSUMER).any(|ours| *ours == (name, value));
+            let fixed = FIXED.iter().find(|(names, _)| names.contains(&name.strip_prefix("topic.").unwrap_or(name)));
+            if let Some((_, reason)) = fixed.filter(|_| !is_ours) {
+                return Err(Error::Config(format!("`{name}` cannot be changed: {reason}")));
+            }
+        }
+        let limit =
+            given.iter().rfind(|(name, _)| name == "message.max.bytes").and_then(|(_, value)| value.parse().ok());
+        Ok(Self { brokers: brokers.to_owned(), message_max_bytes: limit.unwrap_or(1_000_000), given })
+    }
+
+    pub fn producer(&self) -> ClientConfig {
+        self.config(&PRODUCER)
+    }
+
+    pub fn consumer(&self, group: &str) -> ClientConfig {
+        let mut config = self.config(&CONSUMER);
+        config.set("group.id", group);
+        if config.get("group.protocol") == Some("consumer") {
+            // There the broker assigns, and librdkafka refuses a strategy.
+            config.remove("partition.assignment.strategy");
+        }
+        config
+    }
+
+    fn config(&self, ours: &[(&str, &str)]) -> ClientConfig {
+        let given = self.given.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        [("bootstrap.servers", self.brokers.as_str())]
+            .into_iter()
+            .chain(ours.iter().copied())
+            .chain(given)
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect()
+    }
+}
+
+/// The error for a client that could not be made. rdkafka's own quotes the value, which may be secret.
+pub(super) fn refused(error: KafkaError) -> Error {
+    Error::Config(match error {
+        KafkaError::ClientConfig(_, cause, name, value) if !value.is_empty() => {
+            format!("the Kafka setting `{name}` is refused: {}", cause.replace(&format!("\"{value}\""), "…"))
+        }
+        other => format!("cannot make a Kafka client: {other}"),
+    })
+}

@@ -1,0 +1,151 @@
+//! The trait that every bus implements, and the buses.
+//!
+//! It speaks of ordered lanes and opaque tokens rather than partitions and offsets, so that queues
+//! with leases fit under the same engine as logs.
+
+#[cfg(feature = "kafka")]
+mod kafka;
+#[cfg(feature = "tokio")]
+mod memory;
+#[cfg(feature = "tokio")]
+mod progress;
+
+use std::fmt::Debug;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+#[cfg(feature = "tokio")]
+pub use memory::Memory;
+
+use crate::{Error, Message};
+
+/// A future that a trait object can return.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// A bus.
+pub trait Transport: Debug + Send + Sync {
+    /// What it can promise.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Succeeds once `topic` can be written to.
+    fn confirm_topic<'a>(&'a self, topic: &'a str) -> BoxFuture<'a, Result<(), Error>>;
+
+    /// Sends a message. Messages of one key are stored in the order of the calls. The future
+    /// succeeds once the bus has acknowledged the message.
+    fn send<'a>(&'a self, topic: &'a str, message: &'a Message) -> BoxFuture<'a, Result<(), SendError>>;
+
+    /// Joins `group` on `topic`. A new group starts at the oldest message.
+    fn subscribe<'a>(&'a self, topic: &'a str, group: &'a str) -> BoxFuture<'a, Result<Box<dyn Subscription>, Error>>;
+}
+
+/// What a transport can promise.
+#[derive(Clone, Copy, Debug)]
+pub struct Capabilities {
+    /// Whether the messages of one key arrive in order, in one lane.
+    pub ordered: bool,
+    /// How long a delivery stays ours unless it is [extended](Subscription::extend), if it lapses.
+    pub lease: Option<Duration>,
+    /// The most that may be published in one message, with room left for a dead letter's headers.
+    pub max_message_bytes: usize,
+}
+
+/// Why a send failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SendError {
+    /// The message is certainly not on the bus.
+    #[error("{0}")]
+    NotSent(String),
+    /// It may be.
+    #[error("{0}")]
+    FateUnknown(String),
+}
+
+/// One member's share of a group's work.
+pub trait Subscription: Send {
+    /// The next signal. An error ends the subscription.
+    fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Signal, Error>>;
+
+    /// Says that a delivery is finished with. Acknowledgements may come in any order; a delivery
+    /// that has none is delivered again to the lane's next owner.
+    fn acknowledge(&mut self, lane: Lane, token: Token);
+
+    /// Renews the lease on deliveries that are still in hand.
+    fn extend(&mut self, _lane: Lane, _tokens: &[Token]) {}
+
+    /// Stops or restarts deliveries in a lane. Some that are on their way may still come.
+    fn set_paused(&mut self, lane: Lane, paused: bool);
+
+    /// Answers [`Signal::Revoked`]: work in the lane has stopped, and its next owner may start.
+    fn release(&mut self, lane: Lane);
+
+    /// Records what was acknowledged, and leaves the group.
+    fn close(self: Box<Self>) -> BoxFuture<'static, Result<(), Error>>;
+}
+
+/// What a subscription has to say.
+#[derive(Debug)]
+pub enum Signal {
+    /// This member now owns a lane.
+    Assigned(Lane),
+    /// A message has arrived. One in a lane that has been revoked is to be ignored.
+    Delivered(Delivery),
+    /// The lane is wanted elsewhere. Finish what is running, and [release](Subscription::release) it.
+    Revoked(Lane),
+}
+
+/// An ordered run of messages that one member owns. A lane that is lost and won again is a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Lane(pub u64);
+
+/// Names a delivery to its transport.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Token(pub u64);
+
+/// A message, as received.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    /// The lane that it came in.
+    pub lane: Lane,
+    /// What to acknowledge it with.
+    pub token: Token,
+    /// Where it is stored.
+    pub origin: Origin,
+    /// The message.
+    pub message: Message,
+}
+
+/// Where a message is stored. It is the same on every delivery.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The partition, or what the bus has in its place.
+    pub partition: i32,
+    /// The position there.
+    pub offset: u64,
+    /// When it was stored, in milliseconds since 1970.
+    pub timestamp: Option<i64>,
+}
+
+pub(crate) fn open(url: &str) -> Result<Arc<dyn Transport>, Error> {
+    // The URL may hold a password, so errors quote only its scheme.
+    let parts = url.trim().split_once("://").map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest));
+    Err(Error::Config(match parts.as_ref().map(|(scheme, rest)| (scheme.as_str(), *rest)) {
+        #[cfg(feature = "tokio")]
+        Some(("memory", name)) => return Ok(Memory::shared(name)),
+        #[cfg(feature = "kafka")]
+        Some(("kafka", address)) => return Ok(Arc::new(kafka::Kafka::new(address)?)),
+        #[cfg(not(feature = "tokio"))]
+        Some(("memory", _)) => "`memory://` needs the `tokio` feature of eventsmith".to_owned(),
+        #[cfg(not(feature = "kafka"))]
+        Some(("kafka", _)) => "`kafka://` needs the `kafka` feature of eventsmith".to_owned(),
+        Some((scheme, _)) => format!("no bus has the scheme `{scheme}://`; use `memory://` or `kafka://`"),
+        None => "a bus's URL starts with its scheme, as in `memory://` or `kafka://localhost:9092`".to_owned(),
+    }))
+}
+
+/// Locks state that stays sound if a holder panics.
+#[cfg(feature = "tokio")]
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

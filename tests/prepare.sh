@@ -1,0 +1,29 @@
+# Installs what the tests and benchmarks need. Sourced from the top of the checkout.
+
+# librdkafka is built from source, and the peers run in a virtual environment.
+install_system_packages() {
+  local missing=()
+  command -v cc >/dev/null && command -v c++ >/dev/null && command -v make >/dev/null || missing+=(build-essential)
+  command -v git >/dev/null || missing+=(git)
+  pkg-config --exists zlib 2>/dev/null || missing+=(pkg-config zlib1g-dev)
+  python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
+  ((${#missing[@]})) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "Install your system's equivalent of: ${missing[*]}" >&2
+    return 1
+  fi
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
+}
+
+install_python_peers() {
+  local venv=${CARGO_TARGET_DIR:-$PWD/target}/python
+  if ! "$venv/bin/python" -c 'import fastavro' 2>/dev/null; then
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check 'fastavro==1.16.*'
+  fi
+  EVENTSMITH_TEST_PYTHON=$(cd "$venv/bin" && pwd)/python
+  export EVENTSMITH_TEST_PYTHON
+}
