@@ -38,18 +38,16 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         }
         _ => {}
     }
-    let key = identities("key", &settings, &fields, errors);
+    let key = identities("key", &settings, &fields, &paths, errors);
     if key.is_empty() && errors.is_empty() {
         errors.at(
             ident,
             "an event needs a partition key; put `#[event(key)]` on the field whose events must stay in order",
         );
     }
-    let subject = identities("subject", &settings, &fields, errors);
+    let subject = identities("subject", &settings, &fields, &paths, errors);
     match (fields.iter().find(|field| field.is_pii()), subject.get(1)) {
-        (_, Some(second)) => {
-            errors.at(second.field.path.last(), "an event's personal data belongs to one subject; keep one")
-        }
+        (_, Some(second)) => errors.at(&second.written, "an event's personal data belongs to one subject; keep one"),
         (Some(personal), _) if subject.is_empty() && errors.is_empty() => {
             errors.at(
                 &personal.ident,
@@ -61,7 +59,19 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
 
     let (stem, suffix) = container.name.family();
     let version = settings.number("version", 1, errors).unwrap_or(suffix);
-    let previous = settings.path("previous", errors);
+    let has_none_left = settings
+        .get("previous")
+        .is_some_and(|setting| matches!(&setting.value, Some(syn::Expr::Tuple(unit)) if unit.elems.is_empty()));
+    let previous = if has_none_left { None } else { settings.path("previous", errors) };
+    if version > 1 && settings.get("previous").is_none() && errors.is_empty() {
+        errors.at(ident, format!("this is version {version}; name the one before with `#[event(previous = …)]`, or write `previous = ()` once that is retired, or `version = 1` if the name only looks like one"));
+    }
+    if let Some(alias) = settings.get("alias").filter(|_| previous.is_none() && settings.get("type").is_none()) {
+        errors.at(
+            &alias.name,
+            r#"a renamed event must keep its type on the wire; add `type = "…"` with its first full name"#,
+        );
+    }
     let wire_type = match (settings.text("type", errors), &previous) {
         (Some(own), Some(_)) => {
             errors.at(own, "a version has the `type` of the one before it; remove this");
@@ -88,8 +98,10 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         .key("x-event")
         .raw(r#"{"topic":"#)
         .string(&topic)
-        .strings("key", &key.iter().map(|part| part.path.clone()).collect::<Vec<_>>());
-    template.optional("subject", subject.first().map(|subject| subject.path.as_str())).optional("compatibility", level);
+        .strings("key", &key.iter().map(|part| part.field.name.clone()).collect::<Vec<_>>());
+    template
+        .optional("subject", subject.first().map(|subject| subject.field.name.as_str()))
+        .optional("compatibility", level);
     template
         .key("version")
         .raw(&version.to_string())
@@ -99,7 +111,7 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
     field::describe_all(&fields, &mut template, &paths);
     let describe = template.named(container.name.full());
 
-    let lineage = previous.as_ref().map(|previous| lineage_checks(previous, &topic, version, &paths));
+    let lineage = previous.as_ref().map(|previous| lineage_checks(ident, previous, &key, &paths));
     let codecs = TypeImpls {
         ident: ident.clone(),
         shape: Shape::Record(field::members(&fields)),
@@ -123,21 +135,23 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
 
 /// A field that identifies something: a part of the key, or the subject.
 struct Identity {
-    /// Its path in the schema.
-    path: String,
+    /// Where it was asked for.
+    written: LitStr,
+    /// Its paths under the aliases of its field.
+    former_names: Vec<String>,
     field: KeyField,
 }
 
 /// The fields that have the `role`: those that the struct's setting lists, in that order, and then
 /// those that are marked. A mark with a value names a field inside the marked one.
-fn identities(role: &str, settings: &Settings, fields: &[Field], errors: &mut Errors) -> Vec<Identity> {
+fn identities(role: &str, settings: &Settings, fields: &[Field], paths: &Paths, errors: &mut Errors) -> Vec<Identity> {
     let mut found = Vec::new();
     for text in settings.texts(role, errors) {
         let path = text.value();
         let (first, rest) = path.split_once('.').unwrap_or((&path, ""));
         match fields.iter().find(|field| field.codec.is_some() && (field.name == first || plain(&field.ident) == first))
         {
-            Some(field) => found.extend(identity(role, field, rest, &text, errors)),
+            Some(field) => found.extend(identity(role, field, rest, &text, paths, errors)),
             None => errors.at(
                 &text,
                 format!(
@@ -154,13 +168,20 @@ fn identities(role: &str, settings: &Settings, fields: &[Field], errors: &mut Er
             } else {
                 vec![LitStr::new("", mark.name.span())]
             };
-            found.extend(inner.iter().filter_map(|text| identity(role, field, &text.value(), text, errors)));
+            found.extend(inner.iter().filter_map(|text| identity(role, field, &text.value(), text, paths, errors)));
         }
     }
     found
 }
 
-fn identity(role: &str, field: &Field, inside: &str, written: &LitStr, errors: &mut Errors) -> Option<Identity> {
+fn identity(
+    role: &str,
+    field: &Field,
+    inside: &str,
+    written: &LitStr,
+    Paths { wire, .. }: &Paths,
+    errors: &mut Errors,
+) -> Option<Identity> {
     let steps: Vec<&str> = inside.split_terminator('.').collect();
     let flaw = match () {
         _ if field.is_pii() => {
@@ -185,13 +206,23 @@ fn identity(role: &str, field: &Field, inside: &str, written: &LitStr, errors: &
         ident.set_span(written.span());
         ident
     });
-    let path: Vec<Ident> = std::iter::once(field.ident.clone()).chain(inner).collect();
-    let codec = field.codec.clone().filter(|_| steps.is_empty());
-    Some(Identity { path: [&[field.name.as_str()], &steps[..]].concat().join("."), field: KeyField { path, codec } })
+    let (first, span) = (&field.ident, if steps.is_empty() { field.ty.span() } else { written.span() });
+    let (wire, reach) = (field::respan(wire, span), quote_spanned!(span=> |event: &Self| &event.#first #(.#inner)*));
+    let key_field = match field.codec.as_ref().filter(|_| steps.is_empty()) {
+        Some(codec) => quote_spanned!(span=> #wire::own_key::<#codec, Self, _>(#reach)),
+        None => quote_spanned!(span=> #wire::nested_key(#reach)),
+    };
+    let (encoding, call) = (quote!(#key_field.encoding), quote!(field(#key_field, self)));
+    let under = |name: &String| [&[name.as_str()], &steps[..]].concat().join(".");
+    Some(Identity {
+        written: written.clone(),
+        former_names: field.aliases.iter().map(under).collect(),
+        field: KeyField { name: under(&field.name), encoding, call },
+    })
 }
 
 /// If fields are marked as new in this version, the others move over from the one before. The old
-/// struct is taken apart in full, so the compiler proves that nothing was removed or retyped.
+/// struct is also built back from the new, so the compiler proves that nothing was removed or retyped.
 fn upcast(fields: &[Field], version: u32, previous: Option<&syn::Path>, errors: &mut Errors) -> Option<TokenStream> {
     let (mut kept, mut added) = (Vec::new(), Vec::new());
     for field in fields {
@@ -210,16 +241,31 @@ fn upcast(fields: &[Field], version: u32, previous: Option<&syn::Path>, errors: 
     }
     let previous = previous.filter(|_| !added.is_empty())?;
     Some(quote! {
-        let #previous { #(#kept),* } = old;
-        ::core::result::Result::Ok(Self { #(#kept,)* #(#added),* })
+        let _keeps_every_field = |new: Self| #previous { #(#kept: new.#kept),* };
+        ::core::result::Result::Ok(Self { #(#kept: old.#kept,)* #(#added),* })
     })
 }
 
-fn lineage_checks(previous: &syn::Path, topic: &str, version: u32, Paths { runtime, wire }: &Paths) -> TokenStream {
+/// What the next version must keep, checked by the compiler since a derive cannot see the other struct.
+fn lineage_checks(
+    ident: &Ident,
+    previous: &syn::Path,
+    key: &[Identity],
+    Paths { runtime, wire }: &Paths,
+) -> TokenStream {
+    let (old, new) = (quote!(<#previous as #runtime::Event>), quote!(<#ident as #runtime::Event>));
+    let same_fields = key.iter().enumerate().map(|(index, part)| {
+        let names = part.former_names.iter().chain([&part.field.name]);
+        quote!((#(#wire::same_text(#old::KEY_FIELDS[#index], #names))||*))
+    });
     quote_spanned! {previous.span()=>
         const _: () = {
-            ::core::assert!(#wire::same_text(<#previous as #runtime::Event>::TOPIC, #topic), "versions of one event share a topic, so that they stay in order");
-            ::core::assert!(<#previous as #runtime::Event>::VERSION < #version, "`previous` must have a lower version");
+            ::core::assert!(#wire::same_text(#old::TOPIC, #new::TOPIC), "versions of one event share a topic, so that they stay in order");
+            ::core::assert!(#old::VERSION < #new::VERSION, "`previous` must have a lower version");
+            ::core::assert!(
+                #wire::same_texts(#old::KEY_ENCODINGS, #new::KEY_ENCODINGS) #(&& #same_fields)*,
+                "versions of one event share a key, so that they stay in order; give a renamed key its `alias`"
+            );
         };
     }
 }

@@ -26,7 +26,7 @@ pub struct Field {
     pub codec: Option<TokenStream>,
     /// An expression for its default, other than an `Option`'s null.
     pub default: Option<TokenStream>,
-    aliases: Vec<String>,
+    pub aliases: Vec<String>,
     doc: Option<String>,
 }
 
@@ -174,15 +174,7 @@ pub fn codec(ty: &Type, settings: &Settings, Paths { wire, .. }: &Paths, errors:
         }
         _ => {}
     }
-    // Every use has the span of the type, so that rustc reports an unsupported one once, and there.
-    let wire: TokenStream = wire
-        .clone()
-        .into_iter()
-        .map(|mut token| {
-            token.set_span(ty.span());
-            token
-        })
-        .collect();
+    let wire = respan(wire, ty.span());
     let attribute = attribute.map(|attribute| quote!(<#attribute>));
     quote_spanned!(ty.span()=> <#ty as #wire::Field #attribute>::Codec)
 }
@@ -248,4 +240,14 @@ pub fn find<'a>(ty: &'a Type, names: &[&str]) -> Option<&'a Type> {
     } else {
         arguments.into_iter().find_map(|argument| find(argument, names))
     }
+}
+
+/// `path`, as if written at `span`. When every use of a type has the same place, rustc reports a
+/// mistake in it once, and there.
+pub fn respan(path: &TokenStream, span: proc_macro2::Span) -> TokenStream {
+    let moved = |mut token: proc_macro2::TokenTree| {
+        token.set_span(span);
+        token
+    };
+    path.clone().into_iter().map(moved).collect()
 }

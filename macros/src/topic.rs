@@ -36,7 +36,13 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
     let (Paths { runtime, wire }, first) = (&paths, &families.first()?.newest);
     let name = quote!(<#first as #runtime::Event>::TOPIC);
     let checks = families[1..].iter().map(|Family { newest, .. }| {
-        quote_spanned!(newest.span()=> const _: () = ::core::assert!(#wire::same_text(<#newest as #runtime::Event>::TOPIC, #name), "this event has another `topic` than the first");)
+        let (this, first) = (quote!(<#newest as #runtime::Event>), quote!(<#first as #runtime::Event>));
+        quote_spanned! {newest.span()=>
+            const _: () = {
+                ::core::assert!(#wire::same_text(#this::TOPIC, #first::TOPIC), "this event has another `topic` than the first");
+                ::core::assert!(#wire::same_texts(#this::KEY_ENCODINGS, #first::KEY_ENCODINGS), "this event's key has another type than the first's, so one entity's events would not share a partition");
+            };
+        }
     });
     let checks: TokenStream = checks.collect();
     let enum_name = plain(ident);

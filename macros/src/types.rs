@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use eventsmith_codegen::emit::{Branch, Content, Paths, Shape, TypeImpls};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Data, DataEnum, DeriveInput, Fields};
 
@@ -26,7 +26,7 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
     let container = Container::read(&input.ident, &input.attrs, &settings, "", errors);
     let (shape, describe) = match &input.data {
         Data::Struct(data) if matches!(data.fields, Fields::Unnamed(_)) => {
-            let (inner, codec) = sole_value(&data.fields, &paths, errors)?;
+            let (inner, codec) = sole_value(&data.fields, &input.ident, &paths, errors)?;
             let wire = &paths.wire;
             (
                 Shape::Newtype { inner: inner.to_token_stream(), codec: codec.clone() },
@@ -41,7 +41,7 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
             errors.at(&input.ident, "an enum with no variants has no values; add one");
             return None;
         }
-        Data::Enum(data) if is_union(data) => union(data, &container, &paths, errors),
+        Data::Enum(data) if is_union(data) => union(&input.ident, data, &container, &paths, errors),
         Data::Enum(data) => symbols(data, &container, errors),
         Data::Union(data) => {
             errors.at(data.union_token, "a Rust `union` does not know what it holds; use an `enum`");
@@ -67,7 +67,12 @@ fn record(
 }
 
 /// The type and the codec of what a newtype or a tuple variant holds.
-fn sole_value<'a>(fields: &'a Fields, paths: &Paths, errors: &mut Errors) -> Option<(&'a syn::Type, TokenStream)> {
+fn sole_value<'a>(
+    fields: &'a Fields,
+    owner: &Ident,
+    paths: &Paths,
+    errors: &mut Errors,
+) -> Option<(&'a syn::Type, TokenStream)> {
     let Some(only) = fields.iter().next().filter(|_| fields.len() == 1) else {
         errors.at(fields, "Avro's fields have names; name these, or hold exactly one value");
         return None;
@@ -75,6 +80,9 @@ fn sole_value<'a>(fields: &'a Fields, paths: &Paths, errors: &mut Errors) -> Opt
     if let Some(pii) = field::find(&only.ty, &["Pii"]) {
         errors.at(pii, "only a named field can be marked as personal data; give this one a name");
         return None;
+    }
+    if let Some(itself) = field::find(&only.ty, &["Self", &owner.to_string()]) {
+        errors.at(itself, "only a record can contain itself in Avro; give this field a name");
     }
     let settings = Settings::read(&only.attrs, "an unnamed field", &TYPING, errors);
     Some((&only.ty, field::codec(&only.ty, &settings, paths, errors)))
@@ -103,12 +111,18 @@ fn symbols(data: &DataEnum, container: &Container, errors: &mut Errors) -> (Shap
 }
 
 /// A variant of one value is that value's type. Any other is a record named after it.
-fn union(data: &DataEnum, container: &Container, paths: &Paths, errors: &mut Errors) -> (Shape, TokenStream) {
+fn union(
+    ident: &Ident,
+    data: &DataEnum,
+    container: &Container,
+    paths: &Paths,
+    errors: &mut Errors,
+) -> (Shape, TokenStream) {
     let (wire, mut seen) = (&paths.wire, HashSet::new());
     let lowered = data.variants.iter().filter_map(|variant| {
         let (content, describe, avro_type) = if let Fields::Unnamed(_) = variant.fields {
             Settings::read(&variant.attrs, "a variant of one value, which has no name in the schema,", &[], errors);
-            let (ty, codec) = sole_value(&variant.fields, paths, errors)?;
+            let (ty, codec) = sole_value(&variant.fields, ident, paths, errors)?;
             if field::wrapped(ty, "Option").is_some() {
                 errors.at(
                     ty,

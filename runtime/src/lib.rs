@@ -38,7 +38,7 @@
 //! | `derive` (default) | `#[derive(Event)]`, `#[derive(Avro)]` and `#[derive(Topic)]` |
 //! | `kafka` | `kafka://` URLs, through librdkafka |
 //! | `apache-avro` | `apache_avro::Schema`, its `Value`, and container files |
-//! | `bigdecimal` | Decimals above 28 digits, and `big-decimal` |
+//! | `bigdecimal` (default) | Decimals above 28 digits, and `big-decimal` |
 //! | `compact-str` | `CompactString` fields |
 //! | `testing` | Checks of the lock and of contracts, for `cargo test` |
 //!
@@ -90,3 +90,26 @@ macro_rules! include_events {
         ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/", $file));
     };
 }
+
+/// Stops the build with the name of a feature that generated code needs, if it is off.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! require_feature {
+    ("bigdecimal") => {
+        const _: () = ::core::assert!(
+            $crate::HAS_BIGDECIMAL,
+            "a schema has a decimal above 28 digits: turn on the `bigdecimal` feature of eventsmith"
+        );
+    };
+    ("compact-str") => {
+        const _: () = ::core::assert!(
+            $crate::HAS_COMPACT_STR,
+            "eventsmith.toml asks for compact strings: turn on the `compact-str` feature of eventsmith"
+        );
+    };
+}
+
+#[doc(hidden)]
+pub const HAS_BIGDECIMAL: bool = cfg!(feature = "bigdecimal");
+#[doc(hidden)]
+pub const HAS_COMPACT_STR: bool = cfg!(feature = "compact-str");

@@ -1,1 +1,5 @@
-fn main() {}
+//! Generates the events that are timed.
+
+fn main() -> eventsmith_codegen::Result<()> {
+    eventsmith_codegen::compile("schemas")
+}

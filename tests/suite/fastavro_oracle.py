@@ -15,6 +15,7 @@ import fastavro
 decimal.getcontext().prec = 200
 EPOCH = dt.datetime(1970, 1, 1)
 NAMED = ("record", "enum", "fixed")
+MOST_DIGITS = 4096
 PER_SECOND = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
 
 
@@ -38,6 +39,11 @@ class Maker:
     def __init__(self, named, seed):
         self.named = named
         self.random = random.Random(seed)
+        self.values_left = 0
+
+    def whole(self, schema):
+        self.values_left = 1500
+        return self.value(schema, 0)
 
     def integer(self, bits):
         return self.random.choice([0, -1, 2**bits - 1, -(2**bits)] + [self.signed(self.random.randint(1, bits))] * 6)
@@ -50,6 +56,9 @@ class Maker:
         return "".join(self.random.choices(letters, k=self.random.choice([0, 1, 5, 12, 20, 40, 70])))
 
     def value(self, schema, depth):
+        # A wide, recursive schema must come to an end as a deep one does.
+        self.values_left -= 1
+        depth = depth if self.values_left > 0 else 99
         if isinstance(schema, list):
             return self.union(schema, depth)
         if isinstance(schema, str):
@@ -107,7 +116,7 @@ class Maker:
         if logical == "duration":
             parts = [self.random.getrandbits(32) for _ in range(3)]
             return struct.pack("<III", *parts), dict(zip(["months", "days", "millis"], parts))
-        if logical in ("decimal", "big-decimal"):
+        if logical in ("decimal", "big-decimal") and schema.get("precision", 0) <= MOST_DIGITS:
             return self.decimal(schema)
         if family in ("time", "timestamp", "local-timestamp"):
             seconds = self.random.randrange(86400) if family == "time" else self.signed(32)
@@ -134,7 +143,7 @@ def generate(schema, seed, count):
     named = {}
     parsed = fastavro.parse_schema(json.loads(schema), named, _ignore_default_error=True)
     maker = Maker(named, seed)
-    return [(write(parsed, value).hex(), shown) for value, shown in (maker.value(parsed, 0) for _ in range(count))]
+    return [(write(parsed, value).hex(), shown) for value, shown in (maker.whole(parsed) for _ in range(count))]
 
 
 def alike(theirs, ours):

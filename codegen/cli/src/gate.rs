@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use eventsmith_schema::gate::{self, Gate, GateError, Level};
+use eventsmith_schema::gate::{self, Finding, Gate, GateError, Level};
 use eventsmith_schema::report::Report;
 
 use crate::output::Reporting;
@@ -59,9 +59,17 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Outcome {
         let (findings, mut report) = self.with_gate(|gate, report| gate.check(report))?;
-        self.reporting.conclude(&mut report, &findings)?;
+        self.conclude(&mut report, &findings)?;
         self.reporting.say("Every schema is compatible, and in the lock.");
         Ok(())
+    }
+
+    fn conclude(&self, report: &mut Report, findings: &[Finding]) -> Outcome {
+        let outcome = self.reporting.conclude(report, findings);
+        if self.against.is_none() && findings.iter().any(|finding| finding.is_error() && !finding.breaks.is_empty()) {
+            self.reporting.say(gate::UNRELEASED_HINT);
+        }
+        outcome
     }
 
     fn with_gate<T>(&self, run: impl FnOnce(Gate<'_>, &mut Report) -> Result<T, GateError>) -> Outcome<(T, Report)> {
@@ -88,7 +96,7 @@ pub struct Record {
 impl Record {
     pub fn run(self) -> Outcome {
         let ((review, changed), mut report) = self.common.with_gate(|gate, report| gate.lock(&self.retire, report))?;
-        self.common.reporting.conclude(&mut report, &review.findings)?;
+        self.common.conclude(&mut report, &review.findings)?;
         self.common.reporting.say(if changed {
             "The lock is written. Commit it."
         } else {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use eventsmith_schema::gate::UNRELEASED_HINT;
 use eventsmith_schema::project::Inputs;
 use eventsmith_schema::report::{self, Report};
 
@@ -73,8 +74,10 @@ impl Build {
         let generated = generate(&self.inputs, &mut report);
         let mut entries = report.take_entries();
         entries.extend(generated.iter().flat_map(|generated| &generated.findings).map(|finding| finding.entry()));
+        let breaks_lock = generated.is_some();
         let Some(generated) = generated.filter(|generated| generated.passes()) else {
-            return Err(Error(report::human(&entries, &report.sources)));
+            let hint = if breaks_lock { format!("\n\n{UNRELEASED_HINT}") } else { String::new() };
+            return Err(Error(report::human(&entries, &report.sources) + &hint));
         };
         for entry in entries {
             println!("cargo::warning={}", entry.brief(&report.sources));

@@ -161,6 +161,15 @@ impl Json {
         matches!(self.value, Value::Null)
     }
 
+    /// How many arrays and objects lie inside one another here.
+    pub fn depth(&self) -> usize {
+        match &self.value {
+            Value::Array(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Value::Object(members) => 1 + members.iter().map(|member| member.json.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     /// What kind of value this is, for messages: "a string".
     pub fn kind(&self) -> &'static str {
         match self.value {

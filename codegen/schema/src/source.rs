@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// One file among [`Sources`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,7 +34,15 @@ impl Span {
 /// Every file that one run has read.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
-    files: Vec<(PathBuf, String)>,
+    files: Vec<File>,
+}
+
+#[derive(Clone, Debug)]
+struct File {
+    path: PathBuf,
+    text: String,
+    /// Where each line starts, worked out when the first place in the file is shown.
+    lines: OnceLock<Vec<usize>>,
 }
 
 impl Sources {
@@ -42,30 +51,31 @@ impl Sources {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        self.files.push((path.into(), text));
+        self.files.push(File { path: path.into(), text, lines: OnceLock::new() });
         FileId(self.files.len() as u32 - 1)
     }
 
     /// The path that the file was added under.
     pub fn path(&self, file: FileId) -> &Path {
-        &self.files[file.0 as usize].0
+        &self.files[file.0 as usize].path
     }
 
     /// The file's text.
     pub fn text(&self, file: FileId) -> &str {
-        &self.files[file.0 as usize].1
+        &self.files[file.0 as usize].text
     }
 
     /// Where `span` starts, as people count.
     pub fn locate(&self, span: Span) -> Location<'_> {
-        let text = self.text(span.file);
-        let (before, after) = text.split_at(span.start as usize);
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let line_end = before.len() + after.find('\n').unwrap_or(after.len());
+        let (File { path, text, lines }, start) = (&self.files[span.file.0 as usize], span.start as usize);
+        let lines = lines
+            .get_or_init(|| [0].into_iter().chain(text.match_indices('\n').map(|(newline, _)| newline + 1)).collect());
+        let line = lines.partition_point(|&line_start| line_start <= start);
+        let (line_start, line_end) = (lines[line - 1], lines.get(line).map_or(text.len(), |next| next - 1));
         Location {
-            path: self.path(span.file),
-            line: before.matches('\n').count() + 1,
-            column: before[line_start..].chars().count() + 1,
+            path,
+            line,
+            column: text[line_start..start].chars().count() + 1,
             source_line: text[line_start..line_end].trim_end_matches('\r'),
         }
     }

@@ -63,6 +63,10 @@ impl<S: Service> Engine<S> {
                 () = &mut shutdown => break Ok(()),
                 Some(_) = async { Some(renewal.as_mut()?.tick().await) } => self.extend_leases(),
                 Some(finished) = self.running.join_next() => match finished {
+                    Ok((envelope, Fate::Stuck)) => {
+                        // Its key stays held, so that nothing overtakes it.
+                        break Err(Error::Transport(format!("the event {} is too large for `{}.DLQ`; raise that topic's size limit", envelope.id(), self.topic)));
+                    }
                     Ok((envelope, fate)) => self.finish(&envelope, fate),
                     Err(failure) => break Err(Error::Transport(format!("a consumer's task failed: {failure}"))),
                 },
@@ -89,7 +93,8 @@ impl<S: Service> Engine<S> {
             }
         }
         let unfinished = self.running.len();
-        self.running.shutdown().await;
+        // A handler that blocks its thread cannot be cancelled, and is not waited for.
+        self.running.abort_all();
         let closed = timeout_at(start + allowed, self.subscription.close()).await;
         closed.unwrap_or_else(|_| {
             Err(Error::Transport(

@@ -3,28 +3,49 @@
 use std::fmt;
 
 use super::{Context, Store};
-use crate::{BoxError, Topic};
+use crate::{BoxError, PublishError, Topic};
 
 /// Why a handler failed. `?` on any error makes one that is retried.
 pub struct HandlerError {
     cause: BoxError,
-    permanent: bool,
+    kind: FailureKind,
+}
+
+/// What a failure leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// The event is tried again, and then dead-lettered.
+    Retryable,
+    /// The event is dead-lettered at once.
+    Permanent,
+    /// The event is not at fault. It waits for as long as it takes, and uses up no attempt.
+    Infrastructure,
 }
 
 impl HandlerError {
-    /// A failure that may pass. The event is tried again, and then dead-lettered.
+    /// A failure that may pass. A publish that the bus did not take counts as infrastructure.
     pub fn retryable(cause: impl Into<BoxError>) -> Self {
-        Self { cause: cause.into(), permanent: false }
+        let cause = cause.into();
+        let mut chain = std::iter::successors(Some(&*cause as &dyn std::error::Error), |error| error.source());
+        let bus_is_down = chain.any(|error| {
+            matches!(error.downcast_ref(), Some(PublishError::NotSent { .. } | PublishError::FateUnknown { .. }))
+        });
+        Self { cause, kind: if bus_is_down { FailureKind::Infrastructure } else { FailureKind::Retryable } }
     }
 
-    /// A failure that no retry can mend. The event is dead-lettered at once.
+    /// A failure that no retry can mend.
     pub fn permanent(cause: impl Into<BoxError>) -> Self {
-        Self { cause: cause.into(), permanent: true }
+        Self { cause: cause.into(), kind: FailureKind::Permanent }
     }
 
-    /// Whether retrying is pointless.
-    pub fn is_permanent(&self) -> bool {
-        self.permanent
+    /// A failure of something that every event needs, such as the database.
+    pub fn infrastructure(cause: impl Into<BoxError>) -> Self {
+        Self { cause: cause.into(), kind: FailureKind::Infrastructure }
+    }
+
+    /// What it leads to.
+    pub fn kind(&self) -> FailureKind {
+        self.kind
     }
 }
 
@@ -44,7 +65,7 @@ impl fmt::Display for HandlerError {
 
 impl fmt::Debug for HandlerError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HandlerError").field("cause", &self.cause).field("permanent", &self.permanent).finish()
+        f.debug_struct("HandlerError").field("cause", &self.cause).field("kind", &self.kind).finish()
     }
 }
 

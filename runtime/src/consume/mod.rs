@@ -19,9 +19,12 @@ use std::time::Duration;
 pub use context::{Context, NoStore, Store};
 #[cfg(feature = "tokio")]
 pub(crate) use dead_letter::DEAD_LETTER_ROOM;
-pub use handler::{Dispatch, HandlerError};
+pub use handler::{Dispatch, FailureKind, HandlerError};
 #[cfg(feature = "tokio")]
 pub use service::Closures;
+
+#[cfg(feature = "tokio")]
+pub(crate) use work::waiting_for_the_bus;
 
 use crate::Bus;
 use crate::transports::BoxFuture;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::context::Envelope;
 use super::{Consumer, Context, Dispatch, HandlerError, NoStore};
 use crate::transports::BoxFuture;
-use crate::{Carries, Error, Incoming, Receive, ReceiveError, ReceiveTopic, Topic};
+use crate::{Carries, Error, Incoming, Receive, ReceiveError, ReceiveTopic, Schema, Topic};
 
 type Outcome = Result<(), HandlerError>;
 
@@ -48,7 +48,11 @@ pub struct Closures<T> {
 }
 
 #[derive(Default)]
-struct Routes(Vec<(&'static str, Route)>);
+struct Routes {
+    by_type: Vec<(&'static str, Route)>,
+    /// Every schema of the topic's other types, which tell a message that has no headers.
+    skipped_fingerprints: Vec<u64>,
+}
 
 impl<T: Topic> Consumer<T> {
     /// Handles one event type with a closure. Older versions are upcast to `E`.
@@ -75,18 +79,24 @@ impl<T: Topic> Closures<T> {
         let route: Route = Box::new(move |incoming, context| {
             Ok(incoming.read()?.map(|event| Box::pin(handle(event, context())) as BoxFuture<'static, Outcome>))
         });
-        self.routes.0.push((E::TYPE, route));
+        self.routes.by_type.push((E::TYPE, route));
         self
     }
 
     /// Runs as [`Consumer::run`] does.
-    pub async fn run(self) -> Result<(), Error> {
-        let types: Vec<&str> = self.routes.0.iter().map(|(wire_type, _)| *wire_type).collect();
+    pub async fn run(mut self) -> Result<(), Error> {
+        let types: Vec<&str> = self.routes.by_type.iter().map(|(wire_type, _)| *wire_type).collect();
         if let Some(twice) = (1..types.len()).find(|&index| types[..index].contains(&types[index])) {
             return Err(Error::Config(format!(
                 "`{}` has two closures; one for its newest version gets the older ones too",
                 types[twice]
             )));
+        }
+        for other in T::events().into_iter().filter(|event| !types.contains(&event.wire_type)) {
+            let past = other.revisions.iter().filter_map(|text| Schema::parse_writer(text).ok());
+            self.routes
+                .skipped_fingerprints
+                .extend(past.chain([other.schema.clone()]).map(|schema| schema.fingerprint()));
         }
         self.consumer.serve(self.routes).await
     }
@@ -105,10 +115,13 @@ impl Routes {
         attempt: u32,
     ) -> Result<Option<BoxFuture<'static, Outcome>>, ReceiveError> {
         let incoming = Incoming::new(&envelope.delivery.message);
-        for (_, route) in &self.0 {
+        for (_, route) in &self.by_type {
             if let Some(started) = route(&incoming, &|| context(envelope, attempt))? {
                 return Ok(Some(started));
             }
+        }
+        if incoming.fingerprint().is_some_and(|fingerprint| self.skipped_fingerprints.contains(&fingerprint)) {
+            return Ok(None);
         }
         incoming.confirm_foreign().map(|()| None)
     }

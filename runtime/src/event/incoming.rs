@@ -188,6 +188,12 @@ impl<'m> Incoming<'m> {
             .map_or(Ok(None), |part| part.decode(Relation::Revision))
     }
 
+    /// The fingerprint in the payload's frame.
+    #[cfg(feature = "tokio")]
+    pub(crate) fn fingerprint(&self) -> Option<u64> {
+        Some(self.payload.unframe().ok()?.0)
+    }
+
     /// After no type has claimed the message: succeeds if it says that it is of some other type,
     /// and may be skipped. One whose type cannot be told might be an order, and must not be.
     pub(crate) fn confirm_foreign(&self) -> Result<(), ReceiveError> {

@@ -20,6 +20,10 @@ pub trait Event: Avro {
     const TYPE: &'static str;
     /// Its version, from 1.
     const VERSION: u32;
+    /// The paths of its key's fields.
+    const KEY_FIELDS: &'static [&'static str];
+    /// How each of them is encoded. All events of a topic agree on this.
+    const KEY_ENCODINGS: &'static [&'static str];
     /// Its past schemas, from the lock. They decode messages that do not carry their own.
     const REVISIONS: &'static [&'static str] = &[];
 
@@ -70,6 +74,8 @@ pub struct EventInfo {
     pub wire_type: &'static str,
     /// [`Event::VERSION`].
     pub version: u32,
+    /// [`Event::REVISIONS`].
+    pub revisions: &'static [&'static str],
     /// [`Avro::schema`].
     pub schema: &'static Schema,
     /// Reads a datum of the given schema into the Rust type, and encodes that again.
@@ -80,8 +86,17 @@ impl EventInfo {
     /// `E` and the versions before it, oldest first.
     pub fn family<E: Event>() -> Vec<Self> {
         let reencode = |writer: &Schema, datum: &[u8]| Ok(Resolver::<E>::new(writer).decode(datum)?.to_bytes()?);
-        [E::Previous::versions(), vec![Self { wire_type: E::TYPE, version: E::VERSION, schema: E::schema(), reencode }]]
-            .concat()
+        [
+            E::Previous::versions(),
+            vec![Self {
+                wire_type: E::TYPE,
+                version: E::VERSION,
+                revisions: E::REVISIONS,
+                schema: E::schema(),
+                reencode,
+            }],
+        ]
+        .concat()
     }
 }
 
@@ -93,4 +108,12 @@ pub const fn same_text(left: &str, right: &str) -> bool {
         index += 1;
     }
     index == left.len() && index == right.len()
+}
+
+/// The same, for two lists.
+pub const fn same_texts(left: &[&str], right: &[&str]) -> bool {
+    match (left, right) {
+        ([first, left @ ..], [other, right @ ..]) => same_text(first, other) && same_texts(left, right),
+        _ => left.is_empty() && right.is_empty(),
+    }
 }

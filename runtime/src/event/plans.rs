@@ -118,7 +118,7 @@ fn build(reader: &Schema, fingerprint: u64, header: &[u8], relation: Relation) -
             .named()
             .zip(reader.named())
             .is_some_and(|(from, to)| from.name == to.name || to.aliases.contains(&from.name)),
-        Relation::Older => plan.differences().is_empty(),
+        Relation::Older => plan.only_adds(),
         Relation::Newer => Plan::is_additive(reader, &writer),
     };
     if related { Ok(Arc::new(plan)) } else { Err(NoPlan::Unrelated) }

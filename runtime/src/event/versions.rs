@@ -41,6 +41,11 @@ impl<E: Event> Lineage for E {
 }
 
 /// An event that can be read from any of its versions.
+#[diagnostic::on_unimplemented(
+    message = "nothing says how an older version becomes a `{Self}`",
+    label = "a consumer must be able to read every version",
+    note = "write `impl eventsmith::Upcast<Older> for Newer` for each version that does more than add fields"
+)]
 pub trait Receive: Event {
     /// The newest version in `incoming` that this type knows, brought up to this one.
     #[doc(hidden)]

@@ -97,7 +97,11 @@ impl<T: Topic> Producer<T> {
                 "the event takes {size} bytes with its headers, and this bus allows {limit}"
             )));
         }
-        match self.bus.transport.send(outgoing.topic(), outgoing.message()).await {
+        let sending = self.bus.transport.send(outgoing.topic(), outgoing.message());
+        #[cfg(feature = "tokio")]
+        let sending = crate::consume::waiting_for_the_bus(sending);
+        match sending.await {
+            Err(error @ SendError::TooLarge) => Err(PublishError::Refused(error.to_string())),
             Ok(()) => Ok(outgoing.into_id()),
             Err(SendError::NotSent(cause)) => Err(PublishError::NotSent { cause, outgoing: Box::new(outgoing) }),
             Err(SendError::FateUnknown(cause)) => {

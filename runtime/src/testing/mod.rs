@@ -1,7 +1,11 @@
 //! One-line checks for `cargo test`. Paths are relative to the crate under test.
 //!
-//! ```ignore
-//! #[test]
+//! ```no_run
+//! # #[derive(eventsmith::Event)]
+//! # #[event(topic = "orders")]
+//! # struct Placed { #[event(key)] id: String }
+//! # #[derive(eventsmith::Topic)]
+//! # enum OrdersEvent { Placed(Placed) }
 //! fn schemas_keep_their_promises() {
 //!     eventsmith::testing::assert_locked("schemas");
 //!     eventsmith::assert_contracts!("schemas", OrdersEvent);

@@ -57,6 +57,9 @@ pub enum SendError {
     /// The message is certainly not on the bus.
     #[error("{0}")]
     NotSent(String),
+    /// It is over the bus's limit, and never will be.
+    #[error("the message is over the broker's size limit")]
+    TooLarge,
     /// It may be.
     #[error("{0}")]
     FateUnknown(String),

@@ -19,6 +19,12 @@ impl Progress {
         self.unfinished.remove(&offset);
     }
 
+    /// Notes that nothing more will be delivered below `offset`, as after a transaction's marker.
+    #[cfg(feature = "kafka")]
+    pub fn reach(&mut self, offset: u64) {
+        self.next = self.next.map(|next| next.max(offset));
+    }
+
     /// Where a new owner must start: all before it is finished.
     pub fn resume_at(&self) -> Option<u64> {
         self.unfinished.first().copied().or(self.next)

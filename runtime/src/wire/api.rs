@@ -88,7 +88,7 @@ pub trait View<'a>: Sized {
 }
 
 /// Reads all of `bytes` as one value.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn whole<'a, T>(
     bytes: &'a [u8],
     read: impl FnOnce(&mut Reader<'a>) -> super::Result<T>,
@@ -147,7 +147,7 @@ impl<T: Avro> Resolver<T> {
         self.whole(bytes, |input| self.plan.start().read::<T, V>(input))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn whole<'a, V>(
         &'a self,
         bytes: &'a [u8],

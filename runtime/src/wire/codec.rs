@@ -22,7 +22,7 @@ pub trait Encode<T = Self>: Describe {
     fn write(value: &T, out: &mut Writer) -> Result;
 
     /// Writes `value` with its branch number, in a union that has null at `null`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write_branch(value: &T, out: &mut Writer, null: usize) -> Result {
         write_index(0, out, null);
         Self::write(value, out)
@@ -31,17 +31,17 @@ pub trait Encode<T = Self>: Describe {
 
 /// Writes the schema of the codec `C`.
 pub fn describe<C: Describe>(schema: &mut SchemaText) {
-    C::describe(schema);
+    schema.nested(C::describe, std::any::type_name::<C>());
 }
 
 /// Writes `value` with the codec `C`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn write<C: Encode<T>, T>(value: &T, out: &mut Writer) -> Result {
     C::write(value, out)
 }
 
 /// Writes the number of the branch that is at `index` when null is not counted.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn write_index(index: usize, out: &mut Writer, null: usize) {
     out.index(index + usize::from(index >= null));
 }
@@ -52,20 +52,20 @@ pub trait Decode<'a, T = Self>: Describe {
     fn read(input: &mut Reader<'a>, from: impl Source<'a>) -> Result<T>;
 
     /// Reads into `value`, keeping what it has allocated.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_into(value: &mut T, input: &mut Reader<'a>, from: impl Source<'a>) -> Result {
         *value = Self::read(input, from)?;
         Ok(())
     }
 
     /// Reads the branch that is at `index` when null is not counted.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_branch(index: usize, input: &mut Reader<'a>, from: impl Source<'a>) -> Result<T> {
         if index == 0 { from.read::<Self, T>(input) } else { Err(Fault::InvalidBranch) }
     }
 
     /// Reads that branch into `value`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_branch_into(value: &mut T, index: usize, input: &mut Reader<'a>, from: impl Source<'a>) -> Result {
         if index == 0 { from.read_into::<Self, T>(value, input) } else { Err(Fault::InvalidBranch) }
     }

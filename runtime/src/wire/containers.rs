@@ -25,12 +25,12 @@ impl<C: Encode<T>, T> Encode<Vec<T>> for Array<C> {
 }
 
 /// Room for `count` items, but no more than can be trusted before they have been read.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn cautious<T>(count: usize) -> usize {
     count.min((64 << 10) / size_of::<T>().max(1))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn read_list<'a, T>(input: &mut Reader<'a>, mut item: impl FnMut(&mut Reader<'a>) -> Result<T>) -> Result<Vec<T>> {
     input.descend()?;
     let mut count = input.block()?;
@@ -78,7 +78,7 @@ impl<C: Describe> Describe for Map<C> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write_entries<'v, C: Encode<V>, K: Borrow<str> + 'v, V: 'v>(
     entries: impl ExactSizeIterator<Item = (&'v K, &'v V)>,
     out: &mut Writer,
@@ -185,7 +185,7 @@ impl<C: Describe, const NULL: usize> Nullable<C, NULL> {
     };
 
     /// The branch's position when null is not counted, or `None` for null.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn without_null(index: usize) -> Option<usize> {
         (index != Self::POSITION).then(|| index - usize::from(index > Self::POSITION))
     }
@@ -201,7 +201,7 @@ impl<C: Describe, const NULL: usize> Describe for Nullable<C, NULL> {
 }
 
 impl<C: Encode<T>, T, const NULL: usize> Encode<Option<T>> for Nullable<C, NULL> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write(value: &Option<T>, out: &mut Writer) -> Result {
         match value {
             Some(value) => C::write_branch(value, out, Self::POSITION),
@@ -214,7 +214,7 @@ impl<C: Encode<T>, T, const NULL: usize> Encode<Option<T>> for Nullable<C, NULL>
 }
 
 impl<'a, C: Decode<'a, T>, T, const NULL: usize> Decode<'a, Option<T>> for Nullable<C, NULL> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &mut Reader<'a>, from: impl Source<'a>) -> Result<Option<T>> {
         let (index, from) = from.branch(input)?;
         match Self::without_null(index) {
@@ -223,7 +223,7 @@ impl<'a, C: Decode<'a, T>, T, const NULL: usize> Decode<'a, Option<T>> for Nulla
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_into(value: &mut Option<T>, input: &mut Reader<'a>, from: impl Source<'a>) -> Result {
         let (index, from) = from.branch(input)?;
         match (Self::without_null(index), &mut *value) {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use eventsmith_schema::avro::{Name, REFERENCE_MARK, Schema};
 use eventsmith_schema::json::quote;
+use eventsmith_schema::limits::SCHEMA_NESTING;
 
 use super::{Encode, Writer};
 
@@ -19,6 +20,7 @@ pub struct SchemaText {
     /// Two Rust types of one name are both written out, so that reading the text compares them.
     defined: HashSet<(Name, TypeId)>,
     omit_defaults: bool,
+    depth: usize,
 }
 
 impl SchemaText {
@@ -31,6 +33,17 @@ impl SchemaText {
     pub(super) fn assemble(mut self, describe: Hole, type_name: &str) -> Schema {
         describe(&mut self);
         Schema::parse(&self.text).unwrap_or_else(|error| panic!("`{type_name}` has an {error}\n{}", self.text))
+    }
+
+    /// Runs `describe` one level deeper. Only a named type can end a cycle, by its name.
+    pub(super) fn nested(&mut self, describe: Hole, type_name: &str) {
+        self.depth += 1;
+        assert!(
+            self.depth <= SCHEMA_NESTING,
+            "`{type_name}` contains itself with no record between; give a variant or a newtype named fields"
+        );
+        describe(self);
+        self.depth -= 1;
     }
 
     /// Writes JSON as it is.
@@ -91,8 +104,7 @@ impl SchemaText {
         // The value may be of the very record that is being described, so describing its type with
         // defaults would never end.
         let type_name = std::any::type_name::<T>();
-        let schema = Self { omit_defaults: true, namespace: self.namespace.clone(), ..Self::default() }
-            .assemble(C::describe, type_name);
+        let schema = Self { omit_defaults: true, ..Self::default() }.assemble(C::describe, type_name);
         let mut out = Writer::default();
         let json = C::write(&value, &mut out)
             .map_err(|fault| fault.to_string())

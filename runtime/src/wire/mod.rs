@@ -29,12 +29,12 @@ pub use describe::{Hole, SchemaText};
 pub use error::{DecodeError, EncodeError, UnknownSymbol};
 pub use eventsmith_schema::binary::{Fault, Reader, Writer};
 pub use field::{Field, Marked, Plain, Unit};
-pub use key::{Key, KeyPart};
+pub use key::{Key, KeyField, KeyPart, nested_key, own_key};
 pub use scalars::{Boolean, Bytes, Double, Fixed, FixedUuid, Float, Int, Long, Null, Text, Uuid};
 pub use source::{Exact, Fields, Source};
-pub use time::{Date, Duration, LocalTimestamp, MICROS, MILLIS, NANOS, Time, Timestamp};
+pub use time::*;
 
-pub use crate::event::{same_text, upcast_additive};
+pub use crate::event::{same_text, same_texts, upcast_additive};
 pub use crate::privacy::Personal;
 
 /// The result of a codec.

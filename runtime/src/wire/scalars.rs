@@ -23,7 +23,7 @@ macro_rules! codecs {
 macro_rules! scalar {
     ($codec:ty, $rust:ty, |$value:ident, $out:ident| $write:expr, |$input:ident, $from:tt| $read:expr) => {
         impl Encode<$rust> for $codec {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn write($value: &$rust, $out: &mut Writer) -> Result {
                 $write;
                 Ok(())
@@ -31,7 +31,7 @@ macro_rules! scalar {
         }
 
         impl<'a> Decode<'a, $rust> for $codec {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn read($input: &mut Reader<'a>, $from: impl Source<'a>) -> Result<$rust> {
                 $read
             }
@@ -62,7 +62,7 @@ codecs! {
     Uuid = r#"{"type":"string","logicalType":"uuid"}"#;
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn narrow<W, N: TryFrom<W>>(wide: Result<W>) -> Result<N> {
     N::try_from(wide?).map_err(|_| Fault::OutOfRange)
 }
@@ -105,7 +105,7 @@ scalar!(FixedUuid, uuid::Uuid, |value, out| out.raw(value.as_bytes()), |input, _
 macro_rules! buffer {
     ($codec:ty, $rust:ty, $read:ident, $append:ident) => {
         impl Encode<$rust> for $codec {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn write(value: &$rust, out: &mut Writer) -> Result {
                 out.bytes(value.as_ref());
                 Ok(())
@@ -113,12 +113,12 @@ macro_rules! buffer {
         }
 
         impl<'a> Decode<'a, $rust> for $codec {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn read(input: &mut Reader<'a>, _: impl Source<'a>) -> Result<$rust> {
                 Ok(input.$read()?.into())
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn read_into(value: &mut $rust, input: &mut Reader<'a>, _: impl Source<'a>) -> Result {
                 value.clear();
                 value.$append(input.$read()?);
@@ -134,14 +134,14 @@ buffer!(Text, String, string, push_str);
 buffer!(Text, compact_str::CompactString, string, push_str);
 
 impl<'a> Decode<'a, &'a [u8]> for Bytes {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &mut Reader<'a>, _: impl Source<'a>) -> Result<&'a [u8]> {
         input.bytes()
     }
 }
 
 impl<'a> Decode<'a, &'a str> for Text {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &mut Reader<'a>, _: impl Source<'a>) -> Result<&'a str> {
         input.string()
     }
@@ -158,7 +158,7 @@ impl<const N: usize> Describe for Fixed<N> {
 }
 
 impl<const N: usize> Encode<[u8; N]> for Fixed<N> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write(value: &[u8; N], out: &mut Writer) -> Result {
         out.raw(value);
         Ok(())
@@ -166,7 +166,7 @@ impl<const N: usize> Encode<[u8; N]> for Fixed<N> {
 }
 
 impl<'a, const N: usize> Decode<'a, [u8; N]> for Fixed<N> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(input: &mut Reader<'a>, _: impl Source<'a>) -> Result<[u8; N]> {
         input.fixed().copied()
     }

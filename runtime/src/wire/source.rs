@@ -24,7 +24,7 @@ pub trait Source<'a>: Copy {
     fn branch(self, input: &mut Reader<'a>) -> Result<(usize, Self)>;
 
     /// The number of the reader's symbol.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn symbol(self, input: &mut Reader<'a>) -> Result<usize> {
         match self.planned() {
             Some(planned) => planned.symbol(input),
@@ -38,34 +38,34 @@ pub trait Source<'a>: Copy {
 pub struct Exact;
 
 impl<'a> Source<'a> for Exact {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read<C: Decode<'a, T> + ?Sized, T>(self, input: &mut Reader<'a>) -> Result<T> {
         C::read(input, self)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_into<C: Decode<'a, T> + ?Sized, T>(self, value: &mut T, input: &mut Reader<'a>) -> Result {
         C::read_into(value, input, self)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn planned(self) -> Option<Planned<'a>> {
         None
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn items(self) -> Result<Self> {
         Ok(self)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn branch(self, input: &mut Reader<'a>) -> Result<(usize, Self)> {
         Ok((input.index()?, self))
     }
 }
 
 impl<'a> Source<'a> for Planned<'a> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read<C: Decode<'a, T> + ?Sized, T>(self, input: &mut Reader<'a>) -> Result<T> {
         match self.enter(input)? {
             Some(planned) => C::read(input, planned),
@@ -73,7 +73,7 @@ impl<'a> Source<'a> for Planned<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_into<C: Decode<'a, T> + ?Sized, T>(self, value: &mut T, input: &mut Reader<'a>) -> Result {
         match self.enter(input)? {
             Some(planned) => C::read_into(value, input, planned),
@@ -81,17 +81,17 @@ impl<'a> Source<'a> for Planned<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn planned(self) -> Option<Planned<'a>> {
         Some(self)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn items(self) -> Result<Self> {
         Planned::items(self)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn branch(self, _: &mut Reader<'a>) -> Result<(usize, Self)> {
         Planned::branch(self)
     }
@@ -103,70 +103,109 @@ pub struct Fields<'r, 'a, S> {
     input: &'r mut Reader<'a>,
     from: S,
     plans: Option<resolve::Fields<'a>>,
+    /// See [`resolve::Fields::unchanged`]. Testing a bit is all that most fields cost.
+    unchanged: u64,
+    next: usize,
 }
 
 impl<'r, 'a, S: Source<'a>> Fields<'r, 'a, S> {
     /// Starts a record.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn begin(input: &'r mut Reader<'a>, from: S) -> Result<Self> {
-        let plans = match from.planned() {
-            Some(planned) => Some(planned.fields()?),
-            None => None,
-        };
-        Ok(Self { input, from, plans })
+        Self::under(from.planned(), input, from)
     }
 
     /// Starts a record that is a union's branch and has no codec of its own.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn begin_branch(input: &'r mut Reader<'a>, from: S) -> Result<Self> {
-        let planned = from.planned().map_or(Ok(None), |planned| planned.enter(input))?;
-        Ok(Self { plans: planned.map(Planned::fields).transpose()?, input, from })
+        Self::under(from.planned().map_or(Ok(None), |planned| planned.enter(input))?, input, from)
     }
 
-    #[inline(always)]
-    fn advance(&mut self) -> Result<FieldRead<'a>> {
-        match (self.from.planned(), &mut self.plans) {
-            (Some(_), Some(plans)) => plans.advance(self.input),
-            _ => Ok(FieldRead { planned: None, resume: None }),
-        }
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn under(planned: Option<Planned<'a>>, input: &'r mut Reader<'a>, from: S) -> Result<Self> {
+        let plans = match planned {
+            Some(planned) => Some(planned.fields()?),
+            None => None,
+        };
+        Ok(Self { unchanged: plans.as_ref().map_or(u64::MAX, resolve::Fields::unchanged), input, from, plans, next: 0 })
+    }
+
+    /// Steps to the next field, and gives its number unless it can be read as it stands.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn changed(&mut self) -> Option<usize> {
+        let index = self.next;
+        self.next += 1;
+        let is_unchanged = self.from.planned().is_none() || (index < 64 && self.unchanged >> index & 1 == 1);
+        (!is_unchanged).then_some(index)
     }
 
     /// Reads the next field.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn read<C: Decode<'a, T>, T>(&mut self) -> Result<T> {
-        let FieldRead { planned, resume } = self.advance()?;
-        let value = match planned {
-            Some(planned) => C::read(self.input, planned),
+        match self.changed() {
             None => C::read(self.input, Exact),
-        };
-        self.resume(resume, value)
+            Some(index) => self.resolve(
+                index,
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                |input, planned| match planned {
+                    Some(planned) => C::read(input, planned),
+                    None => C::read(input, Exact),
+                },
+            ),
+        }
     }
 
     /// Reads the next field into `value`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn read_into<C: Decode<'a, T>, T>(&mut self, value: &mut T) -> Result {
-        let FieldRead { planned, resume } = self.advance()?;
-        let outcome = match planned {
-            Some(planned) => C::read_into(value, self.input, planned),
+        match self.changed() {
             None => C::read_into(value, self.input, Exact),
-        };
-        self.resume(resume, outcome)
+            Some(index) => self.resolve(
+                index,
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                |input, planned| match planned {
+                    Some(planned) => C::read_into(value, input, planned),
+                    None => C::read_into(value, input, Exact),
+                },
+            ),
+        }
     }
 
-    #[inline(always)]
-    fn resume<T>(&mut self, at: Option<&'a [u8]>, outcome: T) -> T {
-        if let Some(at) = at {
-            self.input.jump(at);
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn resolve<T>(
+        &mut self,
+        index: usize,
+        read: impl FnOnce(&mut Reader<'a>, Option<Planned<'a>>) -> Result<T>,
+    ) -> Result<T> {
+        match self.plans.as_ref().and_then(|plans| plans.default(index)) {
+            Some(datum) => read(&mut Reader::new(datum), None),
+            None => resolve_field(self.plans.as_mut(), index, self.input, read),
         }
-        outcome
     }
 
     /// Passes over the fields that the reader does not want.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end(&mut self) -> Result {
         match (self.from.planned(), &self.plans) {
             (Some(_), Some(plans)) => plans.finish(self.input),
             _ => Ok(()),
         }
     }
+}
+
+/// Kept out of line, so that a record's decoder holds each field's code only once.
+#[inline(never)]
+fn resolve_field<'a, T>(
+    plans: Option<&mut resolve::Fields<'a>>,
+    index: usize,
+    input: &mut Reader<'a>,
+    read: impl FnOnce(&mut Reader<'a>, Option<Planned<'a>>) -> Result<T>,
+) -> Result<T> {
+    let Some(plans) = plans else { return read(input, None) };
+    let FieldRead { planned, resume } = plans.advance(index, input)?;
+    let outcome = read(input, planned);
+    if let Some(resume) = resume {
+        input.jump(resume);
+    }
+    outcome
 }

@@ -38,13 +38,13 @@ pub(super) trait Counted<T>: Describe {
 }
 
 /// A leap second has no count of its own, and is stored as the last moment of the second before.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn count<const UNIT: i64>(seconds: i64, nanos: u32) -> Option<i64> {
     let fraction = i64::from(nanos).min(NANOS - 1) / (NANOS / UNIT);
     i64::try_from(i128::from(seconds) * i128::from(UNIT) + i128::from(fraction)).ok()
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn instant<const UNIT: i64>(count: i64) -> Option<DateTime<Utc>> {
     DateTime::from_timestamp(count.div_euclid(UNIT), (count.rem_euclid(UNIT) * (NANOS / UNIT)) as u32)
 }
@@ -68,12 +68,12 @@ macro_rules! counted {
         }
 
         impl<const UNIT: i64> Counted<$rust> for $codec<UNIT> {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn count($value: &$rust) -> Option<i64> {
                 $count
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn from_count($number: i64) -> Option<$rust> {
                 $back
             }
@@ -143,3 +143,21 @@ scalar!(
         Ok(Duration { months: part()?, days: part()?, millis: part()? })
     }
 );
+
+macro_rules! in_units {
+    ($($alias:ident = $codec:ty,)+) => {$(
+        #[doc = concat!("A `", stringify!($codec), "`.")]
+        pub type $alias = $codec;
+    )+};
+}
+
+in_units! {
+    TimeMillis = Time<MILLIS>,
+    TimeMicros = Time<MICROS>,
+    TimestampMillis = Timestamp<MILLIS>,
+    TimestampMicros = Timestamp<MICROS>,
+    TimestampNanos = Timestamp<NANOS>,
+    LocalTimestampMillis = LocalTimestamp<MILLIS>,
+    LocalTimestampMicros = LocalTimestamp<MICROS>,
+    LocalTimestampNanos = LocalTimestamp<NANOS>,
+}

@@ -75,5 +75,17 @@ fn the_gate_runs_over_the_venice_envelope() {
         assert!(lock(&old));
         assert_eq!(lock(&new), errors(&old, &new, Level::Additive).is_empty());
     }
-    assert_eq!(verdicts, []);
+    // Every version reads the one before it. Each that is refused above, fastavro refuses too.
+    let (both_ways, backward_only) = ([true, true, true], [true, false, false]);
+    let expected = [
+        (2, both_ways),
+        (3, backward_only),
+        (9, backward_only),
+        (10, [true, true, false]),
+        (11, backward_only),
+        (12, both_ways),
+        (13, both_ways),
+        (14, both_ways),
+    ];
+    assert_eq!(verdicts, expected);
 }

@@ -44,7 +44,7 @@ fn every_file_has_the_fingerprints_in_its_manifest() {
 #[test]
 fn canonical_forms_are_the_specifications() {
     let text = std::fs::read_to_string(corpus("avro-spec/data/schema-tests.txt")).unwrap();
-    let cases: Vec<&str> = text.split("<<INPUT").skip(1).collect();
+    let cases: Vec<&str> = text.split("\n<<INPUT").skip(1).collect();
     assert!(cases.len() > 30);
     for case in cases {
         let (input, expected) = case.split_once("<<canonical ").unwrap();

@@ -18,6 +18,7 @@ pub struct TypeImpls {
     pub view: Option<Ident>,
     /// Whether it may be part of a key.
     pub keyed: bool,
+    ,
 }
 
 /// The kinds of type.
@@ -220,6 +221,10 @@ impl Emitter<'_> {
         let wire = self.wire;
         let (body, branch_body) = match self.shape {
             Shape::Record(members) => (self.read_record(quote!(begin), constructor, members), None),
+            Shape::Enum(symbols) if symbols.is_empty() => {
+                let unknown = self.fault(quote!(InvalidSymbol));
+                (quote!(from.symbol(input).and(#unknown)), None)
+            }
             Shape::Enum(symbols) => {
                 let arms = symbols.iter().zip((0..).map(number)).map(|((variant, _), index)| {
                     let value = ok(quote!(#constructor::#variant));
@@ -310,20 +315,26 @@ impl Emitter<'_> {
 
     fn key(&self, ident: &Ident) -> TokenStream {
         let wire = self.wire;
-        let (bound, body) = match self.shape {
+        let (bound, encoding, body) = match self.shape {
             Shape::Enum(symbols) if !symbols.is_empty() => {
                 let arms = symbols.iter().map(|(variant, symbol)| quote!(Self::#variant => #symbol,));
-                (None, quote!(let symbol = match value { #(#arms)* }; key.extend_from_slice(symbol.as_bytes());))
+                (
+                    None,
+                    quote!("string"),
+                    quote!(let symbol = match value { #(#arms)* }; key.extend_from_slice(symbol.as_bytes());),
+                )
             }
             // The `for` defers the bound to where the type is used as a key.
             Shape::Newtype { inner, codec } => (
                 Some(quote!(where for<'k> #codec: #wire::KeyPart<#inner>)),
+                quote!(<#codec as #wire::KeyPart<#inner>>::ENCODING),
                 quote!(<#codec as #wire::KeyPart<#inner>>::write_key(&value.0, key);),
             ),
             _ => return TokenStream::new(),
         };
         quote! {
             impl #wire::KeyPart for #ident #bound {
+                const ENCODING: &'static str = #encoding;
                 fn write_key(value: &Self, key: &mut ::std::vec::Vec<u8>) { #body }
             }
         }

@@ -29,10 +29,12 @@ pub struct EventImpl {
 /// One field of a key.
 #[derive(Clone, Debug)]
 pub struct KeyField {
-    /// The way to it from the event.
-    pub path: Vec<Ident>,
-    /// Its codec, unless only its Rust type can tell.
-    pub codec: Option<TokenStream>,
+    /// Its path in the schema.
+    pub name: String,
+    /// An expression for the name of its encoding.
+    pub encoding: TokenStream,
+    /// The call on a `Key` that adds it.
+    pub call: TokenStream,
 }
 
 impl EventImpl {
@@ -47,13 +49,9 @@ impl EventImpl {
         let texts = self.revisions.iter().map(|revision| json_literal(revision));
         let revisions =
             (!self.revisions.is_empty()).then(|| quote!(const REVISIONS: &'static [&'static str] = &[#(#texts),*];));
-        let parts = self.key.iter().map(|KeyField { path, codec }| match codec {
-            Some(codec) => quote!(.part::<#codec, _>(&self.#(#path).*)),
-            None => {
-                let span = path.last().map_or_else(proc_macro2::Span::call_site, Ident::span);
-                quote::quote_spanned!(span=> .nested(&self.#(#path).*))
-            }
-        });
+        let calls = self.key.iter().map(|field| &field.call);
+        let (key_names, key_encodings): (Vec<_>, Vec<_>) =
+            self.key.iter().map(|field| (&field.name, &field.encoding)).unzip();
         let upcast = self.upcast.as_ref().map(|body| {
             quote! {
                 impl #runtime::Upcast<#previous> for #ident {
@@ -67,12 +65,14 @@ impl EventImpl {
                 const TOPIC: &'static str = #topic;
                 const TYPE: &'static str = #wire_type;
                 const VERSION: u32 = #version;
+                const KEY_FIELDS: &'static [&'static str] = &[#(#key_names),*];
+                const KEY_ENCODINGS: &'static [&'static str] = &[#(#key_encodings),*];
                 #revisions
                 type Previous = #previous;
                 type First = #first;
                 #[inline]
                 fn key(&self) -> ::std::vec::Vec<u8> {
-                    #wire::Key::of(#part_count) #(#parts)* .finish()
+                    #wire::Key::of(#part_count) #(.#calls)* .finish()
                 }
             }
             #upcast

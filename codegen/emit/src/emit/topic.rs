@@ -45,8 +45,7 @@ impl TopicStubs {
             self.families.iter().map(|family| scope.claim(&names::snake(&names::plain(&family.variant)))).collect();
         let (variants, events): (Vec<_>, Vec<_>) =
             self.families.iter().map(|family| (&family.variant, &family.newest)).unzip();
-        let method_docs =
-            variants.iter().map(|variant| format!(" Handles a `{variant}` of any version, as the newest."));
+        let method_docs = variants.iter().map(|variant| format!(" Handles `{variant}` of any version, as the newest."));
         let [producer_doc, handler_doc, consumer_doc] = [
             ("Publishes the events of", ""),
             ("Handles the events of", " Write each method as an `async fn`."),

@@ -93,7 +93,7 @@ impl<'a> Constructor<'a> {
 
 impl Part<'_> {
     fn method(&self, prefix: &str) -> Ident {
-        format_ident!("{prefix}_{}", self.ident)
+        format_ident!("{prefix}_{}", names::plain(self.ident).trim_start_matches('_'))
     }
 
     fn setter(&self) -> TokenStream {

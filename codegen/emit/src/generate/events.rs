@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use eventsmith_schema::avro::{Form, Schema};
+use eventsmith_schema::avro::{Form, Kind, Schema};
 use eventsmith_schema::gate::Lock;
 use eventsmith_schema::project::{Event, KeyPart};
 use eventsmith_schema::resolve::Plan;
@@ -53,7 +53,6 @@ pub(super) fn event(
 }
 
 fn key_field(layout: &Layout<'_>, part: &KeyPart, here: &[String], wire: &TokenStream) -> KeyField {
-    use eventsmith_schema::avro::Kind;
     let codec = part.steps.last().map(|&(record, index)| {
         let node = &layout.types()[record].fields()[index].node;
         match (&node.kind, node.logical) {
@@ -63,7 +62,8 @@ fn key_field(layout: &Layout<'_>, part: &KeyPart, here: &[String], wire: &TokenS
             _ => Ty::scalar(node, layout.types()).codec(wire),
         }
     });
-    KeyField { path: part.steps.iter().map(|&(record, index)| layout[record].parts[index].clone()).collect(), codec }
+    let (path, encoding) = (part.steps.iter().map(|&(record, index)| &layout[record].parts[index]), part.encoding);
+    KeyField { name: part.path.clone(), encoding: quote!(#encoding), call: quote!(part::<#codec, _>(&self.#(#path).*)) }
 }
 
 /// The enum and the stubs of every topic. They stand at the top of the file, where they need not

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use eventsmith_schema::avro::Kind;
+use eventsmith_schema::avro::{Logical, Node};
 use eventsmith_schema::gate::Lock;
+use eventsmith_schema::project::SchemaFile;
 use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::events;
 use super::items::{Items, Lowering};
 use super::layout::{Layout, Module, NO_NAMESPACE};
+use super::ty::DECIMAL_DIGITS;
 use crate::emit::Paths;
 use crate::names;
 
@@ -22,22 +24,12 @@ pub(super) fn render(layout: &Layout<'_>, lock: &Lock) -> String {
         let here = &layout[id].module;
         Lowering { layout, here, items: modules.entry(here.clone()).or_default(), paths: &paths }.named(id);
     }
-    let mut files: Vec<_> = layout
-        .project
-        .files
-        .iter()
-        .filter(|file| !file.included)
-        .filter_map(|file| Some((file.path.file_stem()?, file.main.as_ref()?)))
-        .collect();
-    files.sort_by_key(|(stem, _)| *stem);
-    for (stem, main) in files {
-        let only_lists_types =
-            matches!(&main.kind, Kind::Union(branches) if branches.iter().all(|branch| branch.id().is_some()));
-        if main.id().is_none() && !only_lists_types {
-            let here = vec![NO_NAMESPACE.to_owned()];
-            Lowering { layout, items: modules.entry(here.clone()).or_default(), here: &here, paths: &paths }
-                .unnamed(&stem.to_string_lossy(), main);
-        }
+    let mut unnamed: Vec<_> = layout.project.files.iter().filter_map(SchemaFile::unnamed_schema).collect();
+    unnamed.sort_by(|left, right| left.0.cmp(&right.0));
+    for (stem, main) in unnamed {
+        let here = vec![NO_NAMESPACE.to_owned()];
+        Lowering { layout, items: modules.entry(here.clone()).or_default(), here: &here, paths: &paths }
+            .unnamed(&stem, main);
     }
     for family in events::families(layout) {
         for (index, event) in family.iter().enumerate() {
@@ -50,14 +42,33 @@ pub(super) fn render(layout: &Layout<'_>, lock: &Lock) -> String {
         let module = names::ident(NO_NAMESPACE);
         quote!(#[allow(unused_imports)] pub use self::#module::*;)
     });
-    let topics = events::topics(layout);
+    let (topics, features) = (events::topics(layout), features(layout));
     let (modules, lints) = (nest(&mut modules.into_iter().peekable(), &[]), lints());
     let file = quote! {
-        #(#[rustfmt::skip] #[allow(dead_code)] #topics)*
-        #re_export
+        #(::eventsmith::require_feature!(#features);)*
         #(#[rustfmt::skip] #lints #modules)*
+        #re_export
+        #(#[rustfmt::skip] #[allow(dead_code)] #topics)*
     };
     HEADER.to_owned() + &spaced(&prettyplease::unparse(&syn::parse2(file).expect("the emitters write valid Rust")))
+}
+
+/// The optional features of the runtime that the code needs, so that a missing one is named.
+fn features(layout: &Layout<'_>) -> Vec<&'static str> {
+    let is_big = |node: &Node| {
+        matches!(node.logical, Some(Logical::BigDecimal))
+            || matches!(node.logical, Some(Logical::Decimal { precision, .. }) if precision > DECIMAL_DIGITS)
+    };
+    let mut roots = layout
+        .in_order
+        .iter()
+        .map(|&id| layout.types().node(id))
+        .chain(layout.project.files.iter().filter_map(|file| file.main.clone()));
+    let needed = [
+        ("bigdecimal", roots.any(|node| layout.contains(&node, is_big))),
+        ("compact-str", layout.project.config.rust.compact_strings),
+    ];
+    needed.into_iter().filter_map(|(feature, is_needed)| is_needed.then_some(feature)).collect()
 }
 
 /// The modules directly inside `parent`. In sorted order they and all below them come next.

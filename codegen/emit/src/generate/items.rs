@@ -75,11 +75,12 @@ impl Lowering<'_> {
         let describe = self.describe(node, &quote!(Self));
         let keyed = matches!(node.kind, Kind::Enum(_) | Kind::Fixed(_));
         self.items.impls.extend(
-            TypeImpls { ident: ident.clone(), shape, describe: quote!(#describe;), view, keyed }.emit(self.paths),
+            TypeImpls { ident: ident.clone(), shape, describe: quote!(#describe;), view, keyed }
+                .emit(self.paths),
         );
     }
 
-    /// An expression that writes the schema of `node`, whose codec is `codec`.
+    /// Statements that write the schema of `node`, whose codec is `codec`.
     fn describe(&self, node: &Node, codec: &TokenStream) -> TokenStream {
         let (types, wire) = (self.layout.types(), &self.paths.wire);
         let (template, references) = types.template(node);
@@ -88,7 +89,7 @@ impl Lowering<'_> {
             // A fixed with a logical type is only an alias, and cannot describe itself.
             if node.logical.is_some() {
                 let describe = self.describe(&node, &Ty::scalar(&node, types).codec(wire));
-                return quote!(|schema| #describe);
+                return quote!(|schema| { #describe });
             }
             let path = self.layout.type_path(id, self.here);
             quote!(#wire::describe::<#path>)
@@ -97,9 +98,9 @@ impl Lowering<'_> {
         match node.id().map(|id| &types[id].name) {
             Some(name) => {
                 let name = if name.namespace().is_empty() { format!(".{name}") } else { name.to_string() };
-                quote!(schema.named::<#codec>(#name, #template, &[#(#holes),*]))
+                quote!(let name = #name; let json = #template; schema.named::<#codec>(name, json, &[#(#holes),*]))
             }
-            None => quote!(schema.fill(#template, &[#(#holes),*])),
+            None => quote!(let json = #template; schema.fill(json, &[#(#holes),*])),
         }
     }
 

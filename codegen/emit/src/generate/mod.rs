@@ -9,7 +9,6 @@ mod items;
 mod layout;
 mod ty;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use eventsmith_schema::diagnostic::Code;
@@ -53,12 +52,9 @@ pub fn generate(inputs: &Inputs, report: &mut Report) -> Option<Generated> {
     let derives: Vec<syn::Path> = derives.collect();
 
     // Among single files, a schema that is absent has not been deleted.
-    let unseen = lock.entries().filter(|_| !inputs.is_whole()).map(|entry| entry.name.clone());
-    let findings = if lock.entries().next().is_some() {
-        Review::of(&project, &lock, &unseen.collect::<HashSet<_>>(), diagnostics).findings
-    } else {
-        Vec::new()
-    };
+    let lock = lock.retiring(|name| !inputs.is_whole() && project.types.find(name.full()).is_none());
+    let has_history = lock.entries().next().is_some();
+    let findings = if has_history { Review::of(&project, &lock, diagnostics).findings } else { Vec::new() };
     if diagnostics.has_errors() {
         return None;
     }

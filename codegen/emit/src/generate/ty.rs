@@ -2,12 +2,12 @@
 
 use eventsmith_schema::avro::{Kind, Logical, Node, TimeUnit, Types};
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, format_ident, quote};
 
 use crate::emit::number;
 
 /// The most digits that `rust_decimal` holds.
-const DECIMAL_DIGITS: u32 = 28;
+pub(super) const DECIMAL_DIGITS: u32 = 28;
 
 #[derive(Clone)]
 pub(super) enum Ty {
@@ -38,13 +38,8 @@ pub(super) enum Ty {
 impl Ty {
     /// The type of a primitive other than a plain string or bytes, or of anything with a logical type.
     pub fn scalar(node: &Node, types: &Types) -> Self {
-        let unit = |unit: TimeUnit| match unit {
-            TimeUnit::Millis => quote!({ ::eventsmith::wire::MILLIS }),
-            TimeUnit::Micros => quote!({ ::eventsmith::wire::MICROS }),
-            TimeUnit::Nanos => quote!({ ::eventsmith::wire::NANOS }),
-        };
-        let timed = |rust: TokenStream, codec: TokenStream, unit: TokenStream| {
-            (quote!(::eventsmith::chrono::#rust), quote!(#codec<#unit>))
+        let timed = |rust: TokenStream, codec: &str, unit: TimeUnit| {
+            (quote!(::eventsmith::chrono::#rust), format_ident!("{codec}{}", format!("{unit:?}")).into_token_stream())
         };
         let (rust, codec) = match (node.logical, &node.kind) {
             (Some(Logical::Decimal { precision, scale }), _) => {
@@ -63,11 +58,9 @@ impl Ty {
             (Some(Logical::Uuid), Kind::String) => (quote!(::eventsmith::Uuid), quote!(Uuid)),
             (Some(Logical::Uuid), _) => (quote!(::eventsmith::Uuid), quote!(FixedUuid)),
             (Some(Logical::Date), _) => (quote!(::eventsmith::chrono::NaiveDate), quote!(Date)),
-            (Some(Logical::Time(per)), _) => timed(quote!(NaiveTime), quote!(Time), unit(per)),
-            (Some(Logical::Timestamp(per)), _) => {
-                timed(quote!(DateTime<::eventsmith::chrono::Utc>), quote!(Timestamp), unit(per))
-            }
-            (Some(Logical::LocalTimestamp(per)), _) => timed(quote!(NaiveDateTime), quote!(LocalTimestamp), unit(per)),
+            (Some(Logical::Time(per)), _) => timed(quote!(NaiveTime), "Time", per),
+            (Some(Logical::Timestamp(per)), _) => timed(quote!(DateTime<::eventsmith::chrono::Utc>), "Timestamp", per),
+            (Some(Logical::LocalTimestamp(per)), _) => timed(quote!(NaiveDateTime), "LocalTimestamp", per),
             (Some(Logical::Duration), _) => (quote!(::eventsmith::Duration), quote!(Duration)),
             (None, Kind::Boolean) => (quote!(bool), quote!(Boolean)),
             (None, Kind::Int) => (quote!(i32), quote!(Int)),

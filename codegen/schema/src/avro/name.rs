@@ -35,9 +35,7 @@ impl Name {
     /// `OrderCreated`, and a name with no suffix is version 1.
     pub fn family(&self) -> (Self, u32) {
         let suffixed = self.short().rsplit_once('V').and_then(|(stem, digits)| {
-            // In `IPV6` or `CSV2` the V belongs to an abbreviation.
-            let ends_a_word = stem.chars().next_back().is_some_and(|last| !last.is_uppercase());
-            let version = digits.parse().ok().filter(|_| ends_a_word && !digits.starts_with('0'))?;
+            let version = digits.parse().ok().filter(|_| !stem.is_empty() && !digits.starts_with('0'))?;
             Some((Self::new(stem.strip_suffix('_').unwrap_or(stem), self.namespace()), version))
         });
         suffixed.unwrap_or_else(|| (self.clone(), 1))

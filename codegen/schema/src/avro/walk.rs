@@ -4,8 +4,13 @@ use super::{Field, Kind, Node, Schema, TypeId, Types};
 use crate::binary::{Fault, Reader};
 
 /// Moves `reader` past one value of type `node`.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn skip(types: &Types, node: &Node, reader: &mut Reader<'_>) -> Result<(), Fault> {
+    // What a newer revision adds is mostly an optional scalar, which is passed here with no call.
+    let node = match &node.kind {
+        Kind::Union(branches) => branches.get(reader.index()?).ok_or(Fault::InvalidBranch)?,
+        _ => node,
+    };
     match &node.kind {
         Kind::Null => Ok(()),
         Kind::Boolean => reader.boolean().map(drop),
@@ -18,11 +23,12 @@ pub fn skip(types: &Types, node: &Node, reader: &mut Reader<'_>) -> Result<(), F
     }
 }
 
+#[inline(never)]
 fn skip_complex(types: &Types, node: &Node, reader: &mut Reader<'_>) -> Result<(), Fault> {
     match &node.kind {
         Kind::Fixed(id) => reader.take(types[*id].size()).map(drop),
         Kind::Enum(id) => types[*id].symbols().get(reader.index()?).map(drop).ok_or(Fault::InvalidSymbol),
-        Kind::Union(branches) => skip(types, branches.get(reader.index()?).ok_or(Fault::InvalidBranch)?, reader),
+
         Kind::Array(items) => reader.items(|reader| skip(types, items, reader)),
         Kind::Map(values) => reader.items(|reader| reader.bytes().and_then(|_| skip(types, values, reader))),
         Kind::Record(id) => types.each_field(*id, reader, |field, reader| skip(types, &field.node, reader)),

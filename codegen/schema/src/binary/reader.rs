@@ -76,7 +76,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The next `length` bytes.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn take(&mut self, length: usize) -> Result<&'a [u8], Fault> {
         let (taken, rest) = self.rest.split_at_checked(length).ok_or(Fault::Truncated)?;
         self.rest = rest;
@@ -84,7 +84,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A `fixed` of `N` bytes.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fixed<const N: usize>(&mut self) -> Result<&'a [u8; N], Fault> {
         let (taken, rest) = self.rest.split_first_chunk().ok_or(Fault::Truncated)?;
         self.rest = rest;
@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A `boolean`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn boolean(&mut self) -> Result<bool, Fault> {
         match self.fixed()? {
             [0] => Ok(false),
@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn varint(&mut self) -> Result<u64, Fault> {
         match *self.rest {
             [low @ ..0x80, ref rest @ ..] => {
@@ -124,51 +124,51 @@ impl<'a> Reader<'a> {
     }
 
     /// A `long`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn long(&mut self) -> Result<i64, Fault> {
         let zigzag = self.varint()?;
         Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
     /// An `int`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn int(&mut self) -> Result<i32, Fault> {
         i32::try_from(self.long()?).map_err(|_| Fault::Overflow)
     }
 
     /// A `float`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn float(&mut self) -> Result<f32, Fault> {
         Ok(f32::from_le_bytes(*self.fixed()?))
     }
 
     /// A `double`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn double(&mut self) -> Result<f64, Fault> {
         Ok(f64::from_le_bytes(*self.fixed()?))
     }
 
     /// The number of a branch or a symbol. A negative one comes out too large for any.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn index(&mut self) -> Result<usize, Fault> {
         Ok(usize::try_from(self.varint()?.rotate_right(1)).unwrap_or(usize::MAX))
     }
 
     /// A `bytes`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bytes(&mut self) -> Result<&'a [u8], Fault> {
         let length = self.index()?;
         self.take(length).map_err(|fault| if length > isize::MAX as usize { Fault::NegativeLength } else { fault })
     }
 
     /// A `string`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn string(&mut self) -> Result<&'a str, Fault> {
         text::validate(self.bytes()?)
     }
 
     /// How many items the next block of an array or map holds. Zero ends it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn block(&mut self) -> Result<usize, Fault> {
         let count = self.long()?;
         if count < 0 {
@@ -181,7 +181,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Calls `item` once for each item of an array or entry of a map.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn items(&mut self, mut item: impl FnMut(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
         self.descend()?;
         while let count @ 1.. = self.block()? {

@@ -2,7 +2,7 @@
 
 use super::Fault;
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn validate(bytes: &[u8]) -> Result<&str, Fault> {
     if is_short_ascii(bytes) {
         // SAFETY: ASCII is valid UTF-8.
@@ -17,7 +17,7 @@ fn validate_any(bytes: &[u8]) -> Result<&str, Fault> {
 }
 
 /// Looks at the first and the last `N` bytes, which overlap and so cover up to `2 * N`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn ends_are_ascii<const N: usize>(bytes: &[u8]) -> bool {
     match (bytes.first_chunk::<N>(), bytes.last_chunk::<N>()) {
         (Some(first), Some(last)) => (0..N).fold(0, |bits, index| bits | first[index] | last[index]) < 0x80,
@@ -25,7 +25,7 @@ fn ends_are_ascii<const N: usize>(bytes: &[u8]) -> bool {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn is_short_ascii(bytes: &[u8]) -> bool {
     match bytes.len() {
         8..=16 => ends_are_ascii::<8>(bytes),

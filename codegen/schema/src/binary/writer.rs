@@ -1,5 +1,7 @@
 //! Writes Avro primitives to a buffer.
 
+use std::mem::MaybeUninit;
+
 use super::Fault;
 use crate::limits::{EMPTY_ITEMS, VALUE_DEPTH};
 
@@ -51,18 +53,18 @@ impl Writer {
     }
 
     /// Bytes as they are: a `fixed`, or a value that is already encoded.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn raw(&mut self, bytes: &[u8]) {
         self.buffer.extend_from_slice(bytes);
     }
 
     /// A `boolean`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn boolean(&mut self, value: bool) {
         self.buffer.push(value.into());
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn varint(&mut self, value: u64) {
         if value < 0x80 {
             self.buffer.push(value as u8);
@@ -95,38 +97,58 @@ impl Writer {
     }
 
     /// A `long` or an `int`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn long(&mut self, value: i64) {
         self.varint(((value << 1) ^ (value >> 63)) as u64);
     }
 
     /// A length, or the number of a branch or a symbol.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn index(&mut self, index: usize) {
         self.varint((index as u64) << 1);
     }
 
     /// A `float`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn float(&mut self, value: f32) {
         self.raw(&value.to_le_bytes());
     }
 
     /// A `double`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn double(&mut self, value: f64) {
         self.raw(&value.to_le_bytes());
     }
 
     /// A `bytes` or a `string`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bytes(&mut self, bytes: &[u8]) {
-        self.index(bytes.len());
-        self.raw(bytes);
+        let length = bytes.len();
+        if length >= 64 {
+            self.index(length);
+            return self.raw(bytes);
+        }
+        // Most strings are short: one check for room, a length of one byte, and no call to copy.
+        self.buffer.reserve(64);
+        let end = self.buffer.len() + 1 + length;
+        let room = &mut self.buffer.spare_capacity_mut()[..64];
+        room[0].write((length << 1) as u8);
+        let room = &mut room[1..=length];
+        match length {
+            16..=32 => copy_ends::<16>(bytes, room),
+            8..16 => copy_ends::<8>(bytes, room),
+            33.. => copy_ends::<32>(bytes, room),
+            4..8 => copy_ends::<4>(bytes, room),
+            2..4 => copy_ends::<2>(bytes, room),
+            _ => copy_ends::<1>(bytes, room),
+        }
+        // SAFETY: the length's byte is written above, and each arm covers all of `bytes`, being
+        // given from `N` to `2 * N` of them, or none.
+        unsafe { self.buffer.set_len(end) };
     }
 
     /// An array or a map, as one block, with `write` called for each item.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn items<I: ExactSizeIterator, E: From<Fault>>(
         &mut self,
         items: I,
@@ -146,10 +168,29 @@ impl Writer {
     }
 }
 
+/// Copies the first and the last `N` bytes, which overlap and so cover up to `2 * N`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn copy_ends<const N: usize>(from: &[u8], to: &mut [MaybeUninit<u8>]) {
+    if let (Some(first), Some(last)) = (from.first_chunk::<N>(), from.last_chunk::<N>()) {
+        to[..N].copy_from_slice(&first.map(MaybeUninit::new));
+        to[from.len() - N..].copy_from_slice(&last.map(MaybeUninit::new));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::Reader;
     use super::*;
+
+    #[test]
+    fn bytes_of_every_length_are_copied_whole() {
+        for length in 0..=200 {
+            let (bytes, mut writer): (Vec<u8>, _) = ((1..=length).collect(), Writer::default());
+            writer.bytes(&bytes);
+            let mut reader = Reader::new(writer.written());
+            assert_eq!((reader.bytes(), reader.finish()), (Ok(bytes.as_slice()), Ok(())));
+        }
+    }
 
     #[test]
     fn longs_of_every_length_match_the_bytewise_encoding() {

@@ -3,7 +3,7 @@
 use super::{Breaks, Entry, Example, Finding, Level, LockedEvent, Rule};
 use crate::avro::{Logical, Schema};
 use crate::project::{Contract, Event};
-use crate::resolve::{Change, Difference, Plan};
+use crate::resolve::{Change, Difference, Plan, Turn};
 
 pub(super) struct Comparison<'a> {
     pub contract: &'a Contract<'a>,
@@ -13,75 +13,66 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    fn name(&self) -> String {
-        self.contract.schema.named().map_or("schema".to_owned(), |named| named.name.to_string())
-    }
-
     /// Compares the schema with one released revision, each way that its level asks for.
     pub fn revision(&mut self, old: &Schema) {
         let (new, level) = (&self.contract.schema, self.contract.level);
         let backward = level.is_backward().then(|| (Plan::new(old, new), Breaks::NewConsumers));
         let forward = level.is_forward().then(|| (Plan::new(new, old), Breaks::OldConsumers));
         let plans = || backward.iter().chain(&forward);
-        // Gaps go first, so that a change which both fails and loses data is shown by its failure.
-        for gaps in [true, false] {
-            for (plan, who) in plans() {
-                for difference in plan.differences().iter().filter(|difference| difference.change.is_gap() == gaps) {
-                    self.difference(plan, difference, *who);
+        // One change is seen from both sides and in every past revision. It is told once, by its
+        // worst effect: a failure, then a value that may fail, then a loss.
+        let gravity = |change: &Change| if change.is_gap() { 0 } else { 1 + u8::from(*change != Change::Narrowed) };
+        let mut seen: Vec<_> = plans()
+            .flat_map(|(plan, who)| plan.differences().iter().map(move |difference| (plan, difference, *who)))
+            .collect();
+        seen.sort_by_key(|(_, difference, _)| gravity(&difference.change));
+        for (plan, difference, who) in seen {
+            let Some((rule, message, remedy)) = word(difference, who, level) else { continue };
+            let (old, new) = match who {
+                Breaks::NewConsumers => (difference.writer_span, difference.reader_span),
+                Breaks::OldConsumers => (difference.reader_span, difference.writer_span),
+            };
+            let finding = Finding {
+                rule,
+                schema: self.contract.name.to_string(),
+                message,
+                breaks: vec![who],
+                old: Some(old),
+                new,
+                fix: remedy.to_owned(),
+                example: None,
+            };
+            match self.findings.iter_mut().find(|found| repeats(found, &finding)) {
+                Some(found) if difference.change.is_gap() || matches!(difference.change, Change::PiiMark { .. }) => {
+                    found.breaks.extend((!found.breaks.contains(&who)).then_some(who));
+                    found.breaks.sort();
                 }
+                Some(_) => {}
+                None => self.add(finding, plan, difference, forward.as_ref().map(|(plan, _)| plan)),
             }
         }
     }
 
-    fn difference(&mut self, plan: &Plan, difference: &Difference, who: Breaks) {
-        let Some((rule, message, remedy)) = word(difference, who, self.contract.level) else { return };
-        // Old consumers read their default where a removed field was, and nothing tells them.
-        let hurt = if difference.change == Change::Dropped { vec![Breaks::OldConsumers, who] } else { vec![who] };
-        let (old, new) = match who {
-            Breaks::NewConsumers => (difference.writer_span, difference.reader_span),
-            Breaks::OldConsumers => (difference.reader_span, difference.writer_span),
-        };
-        // One change is seen from both sides, and in every past revision.
-        let same_place = |found: &Finding| {
-            if rule == Rule::FieldRenamed || rule == Rule::FieldRemoved {
-                found.old == Some(old)
-            } else {
-                found.new == new && found.old == Some(old)
-            }
-        };
-        let per_symbol =
-            matches!(rule, Rule::EnumSymbolAdded | Rule::EnumSymbolRemoved | Rule::FieldAddedWithoutDefault);
-        let repeats = |found: &&mut Finding| {
-            found.rule == rule && ((found.new == new && found.message == message) || (same_place(found) && !per_symbol))
-        };
-        if let Some(found) = self.findings.iter_mut().find(repeats) {
-            found.breaks.extend(hurt);
-            found.breaks.sort();
-            found.breaks.dedup();
-            return;
-        }
-        let mut example = Example::of(plan, difference, who);
-        if let (Some(example), Change::PiiMark { on_reader }) = (&mut example, &difference.change) {
-            example.outcome += if *on_reader {
-                ", with clear text where ciphertext is expected"
-            } else {
-                ", and once that is encrypted, the ciphertext is taken for the value"
-            };
-        }
-        let fix = match rule {
-            Rule::ValuesMayNotFit => remedy.to_owned(),
-            _ => format!("{remedy}, or keep this schema as it was and make this `{}`", self.next_version),
-        };
-        self.findings.push(Finding {
-            rule,
-            schema: self.name(),
-            message,
-            breaks: hurt,
-            old: Some(old),
-            new,
-            fix,
-            example,
+    fn add(&mut self, mut finding: Finding, plan: &Plan, difference: &Difference, forward: Option<&Plan>) {
+        // New consumers follow an alias. It is the old ones that lose the field, and read its default.
+        let lost_to_old = forward.filter(|_| matches!(difference.change, Change::Renamed(_))).and_then(|forward| {
+            Some((
+                forward,
+                forward
+                    .differences()
+                    .iter()
+                    .find(|other| other.change == Change::Dropped && other.writer_span == finding.new)?,
+            ))
         });
+        let ((plan, shown), read_by) =
+            lost_to_old.map_or(((plan, difference), finding.breaks[0]), |lost| (lost, Breaks::OldConsumers));
+        finding.example = Example::of(plan, shown, read_by);
+        finding.breaks =
+            if difference.change == Change::Dropped { vec![Breaks::OldConsumers, read_by] } else { vec![read_by] };
+        if finding.is_error() {
+            finding.fix += &format!(", or keep this schema as it was and make this `{}`", self.next_version);
+        }
+        self.findings.push(finding);
     }
 
     /// Compares what consumers rely on outside the payload. `released` is this event's own entry,
@@ -92,8 +83,11 @@ impl Comparison<'_> {
             && event.key.parts.iter().zip(&old.key).all(|(part, path)| part.was_called(path, types));
         let identity = |event: &LockedEvent| format!("`{}` version {}", event.wire_type, event.version);
         let reordered = "it goes to another partition than its entity's earlier events, and can overtake them";
-        let subjects =
-            old.subject.as_ref().zip(new.subject.as_ref()).filter(|(old, new)| is_same_version && old != new);
+        let subjects = old
+            .subject
+            .as_ref()
+            .zip(event.subject.as_ref())
+            .filter(|(old, new)| is_same_version && !new.was_called(old, types));
         let changes = [
             (old.topic != new.topic).then(|| {
                 (
@@ -136,7 +130,7 @@ impl Comparison<'_> {
                     Rule::SubjectChanged,
                     types[event.id].span,
                     "subject",
-                    [old, new].map(|path| format!("`{path}`")),
+                    [old, &new.path].map(|path| format!("`{path}`")),
                     "its personal data is looked up under another person's key",
                 )
             }),
@@ -144,7 +138,7 @@ impl Comparison<'_> {
         for (rule, span, what, [was, is], outcome) in changes.into_iter().flatten() {
             self.findings.push(Finding {
                 rule,
-                schema: self.name(),
+                schema: self.contract.name.to_string(),
                 message: format!("the {what} changed from {was} to {is}"),
                 breaks: vec![Breaks::OldConsumers, Breaks::NewConsumers],
                 old: Some(released.span),
@@ -154,6 +148,18 @@ impl Comparison<'_> {
             });
         }
     }
+}
+
+/// Whether two findings tell of one change.
+fn repeats(found: &Finding, other: &Finding) -> bool {
+    let same_change = match found.rule {
+        // Only the old schema still has the field under that name.
+        Rule::FieldRenamed | Rule::FieldRemoved => found.old == other.old,
+        // Several of these can share their places.
+        Rule::EnumSymbolAdded | Rule::EnumSymbolRemoved | Rule::FieldAddedWithoutDefault => false,
+        _ => (found.old, found.new) == (other.old, other.new),
+    };
+    found.rule == other.rule && (same_change || (found.new, &found.message) == (other.new, &other.message))
 }
 
 /// The rule, the message and a remedy, if `level` minds `difference` where `who` is the reader.
@@ -170,6 +176,7 @@ fn word(difference: &Difference, who: Breaks, level: Level) -> Option<(Rule, Str
         if difference.path.is_empty() { format!("`{name}`") } else { format!("`{}.{name}`", difference.path) }
     };
     let retyped = format!("{subject} changed from {old} to {new}");
+    let is_one_branch = matches!(difference.route.last(), Some(Turn::Branch(_)));
     let add_beside = "add a new field with a default beside the old one";
     Some(match &difference.change {
         Change::MissingField { name, .. } if backward => (
@@ -187,11 +194,9 @@ fn word(difference: &Difference, who: Breaks, level: Level) -> Option<(Rule, Str
         Change::Renamed(now) if additive => {
             (Rule::FieldRenamed, format!("{subject} was renamed to `{now}`"), "keep the name")
         }
-        Change::WrongType => (Rule::TypeChanged, retyped, add_beside),
-        Change::Widened | Change::Narrowed if additive => (Rule::TypeChanged, retyped, add_beside),
-        Change::Narrowed if level != Level::Additive => {
-            (Rule::ValuesMayNotFit, retyped, "make sure that every value ever written fits both types")
-        }
+        Change::WrongType if !is_one_branch => (Rule::TypeChanged, retyped, add_beside),
+        Change::Widened | Change::Narrowed if level == Level::Additive => (Rule::TypeChanged, retyped, add_beside),
+        Change::Narrowed => (Rule::ValuesMayNotFit, retyped, "make sure that every value ever written fits both types"),
         Change::WrongName if backward => (Rule::TypeRenamed, format!("{old} was renamed to {new}"), "keep the name"),
         Change::WrongName => (
             Rule::TypeRenamed,
@@ -199,10 +204,12 @@ fn word(difference: &Difference, who: Breaks, level: Level) -> Option<(Rule, Str
             "keep the name",
         ),
         Change::WrongSize => (Rule::FixedSizeChanged, retyped, add_beside),
-        Change::MissingBranch if backward => {
+        Change::MissingBranch | Change::WrongType if backward => {
             (Rule::UnionBranchRemoved, format!("{subject} can no longer be {old}"), "keep the branch")
         }
-        Change::MissingBranch => (Rule::UnionBranchAdded, format!("{subject} can now be {new}"), add_beside),
+        Change::MissingBranch | Change::WrongType => {
+            (Rule::UnionBranchAdded, format!("{subject} can now be {new}"), add_beside)
+        }
         Change::MissingSymbol(symbol) if !backward => (
             Rule::EnumSymbolAdded,
             format!("{new} has the new symbol `{symbol}`, and had no default"),
@@ -211,6 +218,11 @@ fn word(difference: &Difference, who: Breaks, level: Level) -> Option<(Rule, Str
         Change::MissingSymbol(symbol) | Change::SymbolDefaulted(symbol) if additive || difference.change.is_gap() => {
             (Rule::EnumSymbolRemoved, format!("{new} has lost the symbol `{symbol}`"), "keep the symbol")
         }
+        Change::OtherDefault if backward => (
+            Rule::DefaultChanged,
+            format!("{subject} has another default"),
+            "make sure that it is right for old events which lack the field, since they now read as this",
+        ),
         Change::OtherMeaning(from, to) => (meaning_rule(*from, *to), retyped, add_beside),
         Change::PiiMark { on_reader } if *on_reader == backward => (
             Rule::PiiMarkAdded,

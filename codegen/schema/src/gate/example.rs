@@ -3,9 +3,10 @@
 use super::Breaks;
 use crate::avro::{Kind, Logical, Node, Schema, TypeId, Types};
 use crate::binary::{Fault, Reader, Writer};
+use crate::json::Json;
 use crate::limits::DEFAULT_VALUES;
 use crate::plain;
-use crate::resolve::{Difference, Plan, Rules, Turn};
+use crate::resolve::{Change, Difference, Plan, Rules, Turn};
 
 /// A value of some schema.
 #[derive(Clone, Debug)]
@@ -37,15 +38,32 @@ impl Example {
 
     /// Writes an event that meets `difference`, and reads it by `plan` to see what happens.
     pub(super) fn of(plan: &Plan, difference: &Difference, read_by: Breaks) -> Option<Self> {
-        let event = make(plan.writer(), |maker, root, out| maker.towards(root, &difference.route, out))?;
-        let (fails, outcome) = match read(plan, &event.datum) {
-            Ok(json) => (false, format!("it is read as {json}")),
-            Err(error) => {
+        if difference.change == Change::OtherDefault {
+            return None;
+        }
+        // Bytes that are no UTF-8 show what a reader of strings cannot take.
+        let text = if difference.change == Change::Narrowed && difference.writer_type == "bytes" {
+            None
+        } else {
+            Some("text")
+        };
+        let event = make(plan.writer(), |maker, root, out| maker.towards(root, &difference.route, text, out))?;
+        let (fails, outcome) = match (read(plan, &event.datum), &difference.change) {
+            (Ok(json), Change::PiiMark { on_reader: true }) => {
+                (false, format!("it is read as {json}, with clear text where ciphertext is expected"))
+            }
+            (Ok(json), Change::PiiMark { .. }) => {
+                (false, format!("it is read as {json}; once that is encrypted, the ciphertext is taken for the value"))
+            }
+            (Ok(json), _) => (false, format!("it is read as {json}")),
+            (Err(error), change) => {
+                // Another gap may stop the decoder first, and has a finding of its own.
+                let cause = if change.is_gap() { difference.to_string() } else { error };
                 let heedless =
                     Plan::with_rules(plan.writer(), plan.reader(), Rules { ignore_meaning: true, ..Rules::default() });
                 let elsewhere = read(&heedless, &event.datum)
                     .map(|json| format!("; an Avro library that ignores logical types reads {json}"));
-                (true, format!("decoding fails: {error}{}", elsewhere.unwrap_or_default()))
+                (true, format!("decoding fails: {cause}{}", elsewhere.unwrap_or_default()))
             }
         };
         Some(Self { read_by, event, fails, outcome })
@@ -61,7 +79,11 @@ fn read(plan: &Plan, datum: &[u8]) -> Result<String, String> {
     let (mut reader, mut out) = (Reader::new(datum), Writer::default());
     plan.transcode(&mut reader, &mut out)
         .map_err(|fault| plan.explain(fault, datum, datum.len() - reader.rest().len()).1)?;
-    plain::to_json(plan.reader(), out.written()).map_err(|fault| fault.to_string())
+    let text = plain::to_json(plan.reader(), out.written()).map_err(|fault| fault.to_string())?;
+    // Printing lets through what a typed reader would not, such as text that is no UUID.
+    let json = Json::parse(&text, Default::default(), &mut Default::default());
+    json.map_or(Ok(Vec::new()), |json| plain::encode(plan.reader(), &json)).map_err(|mismatch| mismatch.to_string())?;
+    Ok(text)
 }
 
 /// A value of `schema` with something in every field. It is the same on every run and in every
@@ -92,13 +114,14 @@ struct Maker<'a> {
 }
 
 impl<'a> Maker<'a> {
-    /// Follows `route`, with the least of everything beside it and a telling value at its end.
-    fn towards(&mut self, node: &'a Node, route: &[Turn], out: &mut Writer) -> Result<(), Fault> {
+    /// Follows `route`, with the least of everything beside it and a telling value at its end,
+    /// made from `text`. With none, that value is a `bytes` that is not text.
+    fn towards(&mut self, node: &'a Node, route: &[Turn], text: Option<&str>, out: &mut Writer) -> Result<(), Fault> {
         match (route.split_first(), &node.kind) {
             (Some((Turn::Field(wanted), rest)), Kind::Record(id)) => {
                 for (index, field) in self.types[*id].fields().iter().enumerate() {
                     if index == *wanted {
-                        self.towards(&field.node, rest, out)?
+                        self.towards(&field.node, rest, text, out)?
                     } else {
                         self.smallest(&field.node, out)?
                     }
@@ -106,23 +129,29 @@ impl<'a> Maker<'a> {
                 Ok(())
             }
             (Some((Turn::Item, rest)), _) => {
-                self.one_item(node, out, |maker, inner, out| maker.towards(inner, rest, out))
+                self.one_item(node, out, |maker, inner, out| maker.towards(inner, rest, text, out))
             }
             (Some((Turn::Branch(index), rest)), Kind::Union(branches)) => {
                 out.index(*index);
-                self.towards(&branches[*index], rest, out)
+                self.towards(&branches[*index], rest, text, out)
             }
             (Some((Turn::Symbol(index), _)), _) => {
                 out.index(*index);
                 Ok(())
             }
             (_, Kind::Record(_)) => self.smallest(node, out),
-            _ => self.telling(node, "text", out),
+            _ => match text {
+                Some(text) => self.telling(node, text, out),
+                None => {
+                    out.bytes(&[0xff]);
+                    Ok(())
+                }
+            },
         }
     }
 
     fn smallest(&mut self, node: &'a Node, out: &mut Writer) -> Result<(), Fault> {
-        self.count()?;
+        self.count(node)?;
         match &node.kind {
             Kind::Record(id) => self.record(*id, out, |maker, field, out| maker.smallest(&field.node, out)),
             Kind::Union(branches) => self.first_branch(
@@ -145,7 +174,7 @@ impl<'a> Maker<'a> {
 
     /// A value that is neither null nor zero, so that losing or misreading it shows.
     fn telling(&mut self, node: &'a Node, text: &str, out: &mut Writer) -> Result<(), Fault> {
-        self.count()?;
+        self.count(node)?;
         match (&node.kind, node.logical) {
             (Kind::Record(id), _) => {
                 self.record(*id, out, |maker, field, out| maker.telling(&field.node, &field.name, out))?
@@ -188,8 +217,9 @@ impl<'a> Maker<'a> {
         Ok(())
     }
 
-    fn count(&mut self) -> Result<(), Fault> {
-        self.values_left = self.values_left.checked_sub(1).ok_or(Fault::TooManyItems)?;
+    fn count(&mut self, node: &Node) -> Result<(), Fault> {
+        let cost = 1 + node.id().map_or(0, |id| self.types[id].size() / 16);
+        self.values_left = self.values_left.checked_sub(cost).ok_or(Fault::TooManyItems)?;
         Ok(())
     }
 

@@ -38,6 +38,8 @@ stable_names! {
         LogicalTypeChanged = "logical-type-changed",
         /// A warning: Avro allows the change, but only some values fit the new type.
         ValuesMayNotFit = "values-may-not-fit",
+        /// A warning: a field has another default, so events that lack it read differently.
+        DefaultChanged = "default-changed",
         /// A field that exists has been marked as personal data.
         PiiMarkAdded = "pii-mark-added",
         /// A field is no longer marked as personal data.
@@ -94,7 +96,7 @@ pub struct Finding {
 impl Finding {
     /// Whether this fails the gate.
     pub fn is_error(&self) -> bool {
-        self.rule != Rule::ValuesMayNotFit
+        !matches!(self.rule, Rule::ValuesMayNotFit | Rule::DefaultChanged)
     }
 
     /// Ready to show.

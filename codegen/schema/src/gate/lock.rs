@@ -61,7 +61,7 @@ impl From<&Event> for LockedEvent {
             topic: event.topic.clone(),
             key: event.key.parts.iter().map(|part| part.path.clone()).collect(),
             key_encoding: event.key.encoding(),
-            subject: event.subject.clone(),
+            subject: event.subject.as_ref().map(|subject| subject.path.clone()),
         }
     }
 }
@@ -127,7 +127,7 @@ impl Entry {
             revisions.push(current);
         }
         Self {
-            name: named.map_or_else(|| Name::new("schema", ""), |named| named.name.clone()),
+            name: contract.name.clone(),
             span: named.map_or(contract.schema.root().span, |named| named.span),
             event: contract.event.map(LockedEvent::from),
             retired: false,
@@ -152,19 +152,27 @@ impl Lock {
         self.entries.values()
     }
 
+    /// This lock, with the entries that `is_gone` picks marked as retired.
+    pub fn retiring(mut self, is_gone: impl Fn(&Name) -> bool) -> Self {
+        self.entries.values_mut().for_each(|entry| entry.retired |= is_gone(&entry.name));
+        self
+    }
+
     /// The history of `named`: under its name, or under one that it has left behind, which an alias
     /// or a move to another namespace gives away.
     pub fn entry_for(&self, named: &Named, types: &Types) -> Option<&Entry> {
         self.entries.get(&named.name).or_else(|| {
             let moved = self.by_short_name.get_or_init(|| {
                 let mut index: HashMap<String, Vec<Name>> = HashMap::new();
-                for entry in self.entries().filter(|entry| !entry.retired) {
+                for entry in self.entries() {
                     index.entry(entry.name.short().to_owned()).or_default().push(entry.name.clone());
                 }
                 index
             });
             let former_names = named.aliases.iter().chain(moved.get(named.name.short()).into_iter().flatten());
-            former_names.filter(|name| types.find(name.full()).is_none()).find_map(|name| self.entries.get(name))
+            former_names
+                .filter(|name| types.find(name.full()).is_none())
+                .find_map(|name| self.entries.get(name).filter(|entry| !entry.retired))
         })
     }
 }

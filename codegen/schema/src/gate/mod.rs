@@ -15,3 +15,7 @@ pub use finding::{Breaks, Finding, Rule};
 pub use lock::{Entry, LOCK_FILE, Lock, LockedEvent, Revision};
 pub use review::{Review, diff};
 pub use workflow::{Gate, GateError};
+
+/// What to add where a break was found against the folder's own lock, which may be ahead of what is released.
+pub const UNRELEASED_HINT: &str =
+    "If what this breaks was only locked on this branch, run `eventsmith lock --against BASE_BRANCH`.";

@@ -16,12 +16,14 @@ pub struct Review {
     pub findings: Vec<Finding>,
     /// The lock that would record today's schemas.
     pub next: Lock,
+    /// For each entry of that lock that has a past, the name that it was released under.
+    pub(super) released_as: HashMap<Name, Name>,
 }
 
 impl Review {
-    /// Compares `project` with `released`. The entries named in `retiring` may be gone.
-    pub fn of(project: &Project, released: &Lock, retiring: &HashSet<Name>, diagnostics: &mut Diagnostics) -> Self {
-        Self::of_contracts(project, project.contracts(), released, retiring, None, diagnostics)
+    /// Compares `project` with `released`.
+    pub fn of(project: &Project, released: &Lock, diagnostics: &mut Diagnostics) -> Self {
+        Self::of_contracts(project, project.contracts(), released, None, diagnostics)
     }
 
     /// Whether the gate passes.
@@ -33,7 +35,7 @@ impl Review {
         project: &'a Project,
         mut contracts: Vec<Contract<'a>>,
         released: &Lock,
-        retiring: &HashSet<Name>,
+
         level: Option<Level>,
         diagnostics: &mut Diagnostics,
     ) -> Self {
@@ -47,26 +49,28 @@ impl Review {
         contracts.extend(absorbed.map(|id| project.contract(Schema::of(&project.types, id), None)));
 
         let families = Families::of(project, released);
-        let (mut findings, mut next) = (Vec::new(), Vec::new());
+        let (mut findings, mut next, mut released_as) = (Vec::new(), Vec::new(), HashMap::new());
         let mut unclaimed: BTreeMap<&Name, &Entry> = released.entries.iter().collect();
         for mut contract in contracts {
             contract.level = level.unwrap_or(contract.level);
             let named = contract.schema.named();
-            let found = named
-                .and_then(|named| released.entry_for(named, &project.types))
-                .or_else(|| families.same_event(&contract, project));
+            let by_name = named.map_or_else(
+                || released.entries.get(&contract.name),
+                |named| released.entry_for(named, &project.types),
+            );
+            let found = by_name.or_else(|| families.same_event(&contract, project));
             let past = found.and_then(|entry| unclaimed.remove(&entry.name));
+            released_as.extend(past.map(|past| (contract.name.clone(), past.name.clone())));
             let current = Revision::of(&contract.schema);
             findings.extend(compare(&contract, &current, past, &families, diagnostics));
             next.push(Entry::following(past, &contract, current));
         }
         for entry in unclaimed.into_values() {
-            let retired = entry.retired || retiring.contains(&entry.name);
-            findings
-                .extend((!retired && level != Some(Level::None)).then(|| deleted(entry, "it is gone", diagnostics)));
-            next.push(Entry { retired, ..entry.clone() });
+            let is_missed = !entry.retired && level != Some(Level::None);
+            findings.extend(is_missed.then(|| deleted(entry, "it is gone", diagnostics)));
+            next.push(entry.clone());
         }
-        Self { findings, next: next.into_iter().collect() }
+        Self { findings, next: next.into_iter().collect(), released_as }
     }
 }
 
@@ -96,6 +100,15 @@ impl<'a> Families<'a> {
 
     fn members(&self, contract: &Contract<'_>) -> &[&'a Entry] {
         contract.event.and_then(|event| self.released.get(event.wire_type.as_str())).map_or(&[], Vec::as_slice)
+    }
+
+    /// The released version closest to `contract`, which is the one whose key it must keep.
+    fn nearest(&self, contract: &Contract<'_>) -> Option<&'a Entry> {
+        let version = contract.event?.version;
+        self.members(contract)
+            .iter()
+            .copied()
+            .min_by_key(|entry| entry.event.as_ref().map(|event| event.version.abs_diff(version)))
     }
 
     /// The entry that consumers would take `contract` for, whatever it is called now.
@@ -130,7 +143,7 @@ fn compare(
         return Vec::new();
     }
     let mut comparison = Comparison { contract, next_version: families.next_version(contract), findings: Vec::new() };
-    let routed = past.filter(|past| past.event.is_some()).or(families.members(contract).first().copied());
+    let routed = past.filter(|past| past.event.is_some()).or_else(|| families.nearest(contract));
     match (routed.and_then(|entry| Some((entry, entry.event.as_ref()?))), contract.event) {
         (Some((entry, old)), Some(event)) => {
             comparison.routing(entry, old, event, past.is_some_and(|past| past.event.is_some()))
@@ -181,9 +194,7 @@ pub fn diff(old: &Inputs, new: &Inputs, level: Option<Level>, report: &mut Repor
             new.level = level.unwrap_or(new.level);
             Some(compare(&new, &Revision::of(&new.schema), Some(&entry(&old)), &Families::default(), diagnostics))
         }
-        None => Some(
-            Review::of_contracts(&after, after.contracts(), &released, &HashSet::new(), level, diagnostics).findings,
-        ),
+        None => Some(Review::of_contracts(&after, after.contracts(), &released, level, diagnostics).findings),
     }
 }
 
@@ -194,8 +205,9 @@ fn sole_contract<'a>(project: &'a Project, inputs: &Inputs) -> Option<Contract<'
     let listed: Vec<_> = schema.root().children().iter().filter_map(|branch| branch.id()).collect();
     let is_list = matches!(schema.root().kind, Kind::Union(_));
     let is_protocol = project.files.first().is_none_or(|file| file.main.is_none());
-    let is_set =
-        is_list && (is_protocol || !project.events.is_empty() || project.types.outermost(&listed).len() < listed.len());
     let event = schema.root().id().and_then(|id| project.event(id));
+    let has_other_events = project.events.len() > usize::from(event.is_some());
+    let is_set =
+        has_other_events || (is_list && (is_protocol || project.types.outermost(&listed).len() < listed.len()));
     (!inputs.is_whole() && !is_set).then(|| project.contract(schema, event))
 }

@@ -52,20 +52,30 @@ impl Gate<'_> {
     /// Finds what breaks a released schema, and what is not yet locked.
     pub fn check(self, report: &mut Report) -> Result<Vec<Finding>, GateError> {
         let working = Lock::open(&self.inputs.lock_path(), report);
-        let base = self.base(report)?;
-        let project =
-            Project::read(self.inputs, base.as_ref().or(working.as_ref()).unwrap_or(&Lock::default()), report);
-        let (project, working) = project.zip(working).ok_or(GateError::Reported)?;
-        let released = base.as_ref().unwrap_or(&working);
-        let Review { mut findings, next } = review(&project, released, &retired_in(&working), report)?;
+        let base = self.base(report)?.map(|base| base.retiring(|name| is_retired(working.as_ref(), name)));
+        let (released, working) = (base.as_ref().or(working.as_ref()), working.as_ref());
+        let Review { mut findings, next, released_as } = self.review(released, working, report)?.1;
+        let (released, working) = released.zip(working).ok_or(GateError::Reported)?;
 
-        let command =
-            self.against.map_or("eventsmith lock".to_owned(), |base| format!("eventsmith lock --against {base}"));
         let broken: HashSet<String> =
             findings.iter().filter(|finding| finding.is_error()).map(|finding| finding.schema.clone()).collect();
         for wanted in next.entries().filter(|entry| !broken.contains(entry.name.full())) {
-            let past = released.entries.get(&wanted.name);
-            findings.extend(unrecorded(wanted, working.entries.get(&wanted.name), past, base.is_some(), &command));
+            let past = released.entries.get(released_as.get(&wanted.name).unwrap_or(&wanted.name));
+            let held = working.entries.get(&wanted.name).or_else(|| working.entries.get(&past?.name));
+            findings
+                .extend(flaw(wanted, held, past).map(|(rule, message)| self.unrecorded(rule, wanted, past, message)));
+        }
+        // An entry that only this branch ever had would read as a deleted event once it is merged.
+        for stray in working
+            .entries()
+            .filter(|entry| !next.entries.contains_key(&entry.name) && !released.entries.contains_key(&entry.name))
+        {
+            findings.push(self.unrecorded(
+                Rule::NotLocked,
+                stray,
+                None,
+                "it is in the lock, but is neither released nor in the schemas",
+            ));
         }
         Ok(findings)
     }
@@ -78,15 +88,19 @@ impl Gate<'_> {
         // A lock that is rebuilt from the base branch may be in any state, as after a merge.
         let working =
             if base.is_some() { Lock::open(&path, &mut Report::default()) } else { Lock::open(&path, report) };
-        let project =
-            Project::read(self.inputs, base.as_ref().or(working.as_ref()).unwrap_or(&Lock::default()), report);
-        let (project, released) = project.zip(base.as_ref().or(working.as_ref())).ok_or(GateError::Reported)?;
+        let released = base.or_else(|| working.clone());
+        let retiring = released.iter().flat_map(|released| retire.iter().map(|name| entry_named(name, released)));
+        let retiring = retiring.collect::<Result<Vec<Name>, GateError>>()?;
+        let released =
+            released.map(|lock| lock.retiring(|name| retiring.contains(name) || is_retired(working.as_ref(), name)));
 
-        let mut retiring = working.as_ref().map(retired_in).unwrap_or_default();
-        for name in retire {
-            retiring.insert(retirable(name, released, &project)?);
+        let (project, review) = self.review(released.as_ref(), working.as_ref(), report)?;
+        if let Some(name) = retiring.iter().find(|name| project.types.find(name.full()).is_some()) {
+            return Err(GateError::Retire {
+                name: name.to_string(),
+                cause: "its schema is still there; delete that first".to_owned(),
+            });
         }
-        let review = review(&project, released, &retiring, report)?;
         let alike = |lock: &Lock| {
             lock.entries.len() == review.next.entries.len()
                 && lock.entries().zip(review.next.entries()).all(|(old, new)| old.same_as(new))
@@ -98,35 +112,81 @@ impl Gate<'_> {
         Ok((review, changes))
     }
 
+    /// Reads the schemas even if the lock could not be read, so that one run reports all.
+    fn review(
+        self,
+        released: Option<&Lock>,
+        working: Option<&Lock>,
+        report: &mut Report,
+    ) -> Result<(Project, Review), GateError> {
+        let project = Project::read(self.inputs, released.unwrap_or(&Lock::default()), report);
+        let (project, released) = project.zip(released).ok_or(GateError::Reported)?;
+        let mut review = Review::of(&project, released, &mut report.diagnostics);
+        let deletions = review.findings.iter_mut().filter(|finding| finding.rule == Rule::EventDeleted);
+        for (finding, base) in deletions.filter_map(|finding| Some((finding, self.against?))) {
+            let never_seen = working.is_some_and(|working| !working.entries.contains_key(finding.schema.as_str()));
+            finding.fix = finding.fix.replace("eventsmith lock", &self.lock_command());
+            if never_seen {
+                finding.fix =
+                    format!("if `{base}` has only just added it, merge that branch first; else {}", finding.fix);
+            }
+        }
+        if report.diagnostics.has_errors() { Err(GateError::Reported) } else { Ok((project, review)) }
+    }
+
     /// The lock on the base branch, which is empty if nothing has been released there.
     fn base(self, report: &mut Report) -> Result<Option<Lock>, GateError> {
         if let Some(first) = self.inputs.paths.first().filter(|first| first.is_file()) {
             return Err(GateError::NotAFolder(first.clone()));
         }
         let Some(reference) = self.against else { return Ok(None) };
-        let Some((name, text)) = git::lock_at(reference, self.inputs.folder())? else {
-            return Ok(Some(Lock::default()));
+        let branch = git::Branch::find(reference, self.inputs.folder())?;
+        let mut read = |path: &str| {
+            Lock::parse(report.sources.add(format!("{reference}:{path}"), branch.read(path)?), report)
+                .ok_or(GateError::Reported)
         };
-        Lock::parse(report.sources.add(name, text), report).map(Some).ok_or(GateError::Reported)
+        if let Some(path) = branch.own_lock()? {
+            return read(&path).map(Some);
+        }
+        // Moving schemas must not wipe their history: it is in the lock that knows most of them.
+        let left_behind =
+            branch.locks_that_lost_files()?.iter().map(|path| read(path)).collect::<Result<Vec<Lock>, GateError>>()?;
+        let project = (!left_behind.is_empty())
+            .then(|| Project::read(self.inputs, &Lock::default(), &mut Report::default()))
+            .flatten();
+        let known = |lock: &Lock| {
+            project
+                .iter()
+                .flat_map(|project| project.types.iter().filter_map(|(_, named)| lock.entry_for(named, &project.types)))
+                .count()
+        };
+        Ok(Some(left_behind.into_iter().filter(|lock| known(lock) > 0).max_by_key(known).unwrap_or_default()))
+    }
+
+    fn lock_command(self) -> String {
+        self.against.map_or("eventsmith lock".to_owned(), |base| format!("eventsmith lock --against {base}"))
+    }
+
+    fn unrecorded(self, rule: Rule, entry: &Entry, released: Option<&Entry>, message: &str) -> Finding {
+        Finding {
+            rule,
+            schema: entry.name.to_string(),
+            message: message.to_owned(),
+            breaks: Vec::new(),
+            old: released.map(|released| released.span),
+            new: entry.span,
+            fix: format!("run `{}`, and commit the lock", self.lock_command()),
+            example: None,
+        }
     }
 }
 
-fn review(
-    project: &Project,
-    released: &Lock,
-    retiring: &HashSet<Name>,
-    report: &mut Report,
-) -> Result<Review, GateError> {
-    let review = Review::of(project, released, retiring, &mut report.diagnostics);
-    if report.diagnostics.has_errors() { Err(GateError::Reported) } else { Ok(review) }
-}
-
-fn retired_in(lock: &Lock) -> HashSet<Name> {
-    lock.entries().filter(|entry| entry.retired).map(|entry| entry.name.clone()).collect()
+fn is_retired(lock: Option<&Lock>, name: &Name) -> bool {
+    lock.and_then(|lock| lock.entries.get(name)).is_some_and(|entry| entry.retired)
 }
 
 /// The entry that `name` means, in full or by a short name that only it has.
-fn retirable(name: &str, released: &Lock, project: &Project) -> Result<Name, GateError> {
+fn entry_named(name: &str, released: &Lock) -> Result<Name, GateError> {
     let refuse = |cause: String| Err(GateError::Retire { name: name.to_owned(), cause });
     let mut meant: Vec<&Name> = released.entries.keys().filter(|entry| entry.full() == name).collect();
     if meant.is_empty() {
@@ -134,22 +194,13 @@ fn retirable(name: &str, released: &Lock, project: &Project) -> Result<Name, Gat
     }
     match meant[..] {
         [] => refuse(format!("it is not in the lock; {}", suggest(name, released.entries.keys().map(Name::full)))),
-        [only] if project.types.find(only.full()).is_some() => {
-            refuse("its schema is still there; delete that first".to_owned())
-        }
         [only] => Ok(only.clone()),
         _ => refuse("several types have that name; give it in full".to_owned()),
     }
 }
 
-/// A finding if the working lock's entry, `held`, does not record `wanted`.
-fn unrecorded(
-    wanted: &Entry,
-    held: Option<&Entry>,
-    released: Option<&Entry>,
-    on_base_branch: bool,
-    command: &str,
-) -> Option<Finding> {
+/// What is wrong, if the working lock's entry, `held`, does not record `wanted`.
+fn flaw(wanted: &Entry, held: Option<&Entry>, released: Option<&Entry>) -> Option<(Rule, &'static str)> {
     let keeps = |released: &Entry| {
         held.is_some_and(|held| held.revision_ids().take(released.revisions.len()).eq(released.revision_ids()))
     };
@@ -158,22 +209,12 @@ fn unrecorded(
         (&held.event, held.retired, held.revision_ids().last())
             == (&wanted.event, wanted.retired, wanted.revision_ids().last())
     };
-    let (rule, message) = match released {
-        Some(released) if on_base_branch && !keeps(released) => {
+    Some(match released {
+        Some(released) if !keeps(released) => {
             (Rule::LockRewritten, "the lock does not hold the revisions that the base branch has released")
         }
         _ if held.is_some_and(is_current) => return None,
         Some(_) => (Rule::NotLocked, "it has a compatible change that is not in the lock yet"),
         None => (Rule::NotLocked, "it is not in the lock yet"),
-    };
-    Some(Finding {
-        rule,
-        schema: wanted.name.to_string(),
-        message: message.to_owned(),
-        breaks: Vec::new(),
-        old: released.map(|released| released.span),
-        new: wanted.span,
-        fix: format!("run `{command}`, and commit the lock"),
-        example: None,
     })
 }

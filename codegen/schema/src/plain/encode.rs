@@ -69,6 +69,7 @@ impl Encoder<'_> {
             (Kind::String, Value::String(text)) if node.logical.is_none() || uuid::Uuid::try_parse(text).is_ok() => {
                 out.bytes(text.as_bytes())
             }
+            (Kind::String, Value::String(_)) => return Err(Mismatch::new(json.span, "this string is not a UUID")),
             (Kind::Bytes, _) => out.bytes(&bytes(node.logical, None, json).ok_or_else(wrong_type)?),
             (Kind::Fixed(id), _) => {
                 let size = types[*id].size();

@@ -28,6 +28,9 @@ pub(super) fn time_to_text(logical: Logical, number: i64) -> Option<String> {
 pub(super) fn time_from_text(logical: Logical, text: &str) -> Result<i64, &'static str> {
     let count = |seconds: i64, nanos: u32, unit: TimeUnit| {
         let nanos_per_unit = NANOS_PER_SECOND / unit.per_second();
+        if i64::from(nanos) >= NANOS_PER_SECOND {
+            return Err("a time that is not a leap second");
+        }
         if i64::from(nanos) % nanos_per_unit != 0 {
             return Err("a time no finer than the type's unit");
         }

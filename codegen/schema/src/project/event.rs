@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::settings::Settings;
-use super::{Config, Key, SchemaFile, key};
+use super::{Config, Key, KeyPart, SchemaFile, key};
 use crate::avro::{Body, Name, TypeId, Types};
 use crate::diagnostic::{Code, Diagnostics};
 use crate::gate::Level;
@@ -22,8 +22,8 @@ pub struct Event {
     pub topic_span: Span,
     /// Its partition key.
     pub key: Key,
-    /// The path of the field that says whose personal data it holds.
-    pub subject: Option<String>,
+    /// The field that says whose personal data it holds.
+    pub subject: Option<KeyPart>,
     /// The record's name without its version suffix.
     pub family: Name,
     /// Its version in that family, from 1.
@@ -124,36 +124,34 @@ fn check(
 ) -> Option<Event> {
     let name = &types[id].name;
     match &settings.topic {
-        None => drop(diagnostics.error(
-            Code::InvalidEvent,
-            span,
-            format!("`{}` names no topic", name.short()),
-            r#"add "topic": "orders""#,
-        )),
+        None => {
+            _ = diagnostics.error(
+                Code::InvalidEvent,
+                span,
+                format!("`{}` names no topic", name.short()),
+                r#"add "topic": "orders""#,
+            )
+        }
         Some((topic, span)) if !topic::is_valid(topic) => {
-            drop(diagnostics.error(Code::InvalidEvent, *span, format!("`{topic}` cannot be a topic"), topic::RULE))
+            _ = diagnostics.error(Code::InvalidEvent, *span, format!("`{topic}` cannot be a topic"), topic::RULE)
         }
         Some(_) => {}
     }
     let key = key::read(id, settings.key.as_deref().unwrap_or_default(), span, types, diagnostics);
-    match &settings.subject {
-        Some((path, span)) => drop(key::part(id, path, *span, "subject", types, diagnostics)),
-        None if types.has_pii(&types.node(id)) => {
-            let fix = r#"name the field that identifies the person: "subject": "customer_id""#;
-            diagnostics.error(
-                Code::InvalidPii,
-                span,
-                format!("`{}` holds personal data, and does not say whose", name.short()),
-                fix,
-            );
-        }
-        None => {}
+    if settings.subject.is_none() && types.has_pii(&types.node(id)) {
+        let fix = r#"name the field that identifies the person: "subject": "customer_id""#;
+        diagnostics.error(
+            Code::InvalidPii,
+            span,
+            format!("`{}` holds personal data, and does not say whose", name.short()),
+            fix,
+        );
     }
+    let subject = settings.subject.and_then(|(path, span)| key::part(id, &path, span, "subject", types, diagnostics));
     let (stem, suffix) = name.family();
     let version = settings.version.unwrap_or(suffix);
     let family = if version == suffix { stem } else { name.clone() };
     let (topic, topic_span) = settings.topic?;
-    let subject = settings.subject.map(|(path, _)| path);
     Some(Event {
         id,
         topic,

@@ -23,6 +23,10 @@ pub(super) fn settle(events: &mut [Event], types: &Types, lock: &Lock, diagnosti
             of_family.entry(event.family.clone()).or_insert(wire_type);
         }
     }
+    // Its other versions may all be retired, or about to be.
+    for (entry, locked) in lock.entries().filter_map(|entry| Some((entry, entry.event.as_ref()?))) {
+        of_family.entry(entry.name.family().0).or_insert_with(|| locked.wire_type.clone());
+    }
     for event in events.iter_mut() {
         if let Some(wire_type) = settled(event).or_else(|| of_family.get(&event.family).cloned()) {
             event.wire_type = wire_type;

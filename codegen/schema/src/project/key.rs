@@ -35,8 +35,12 @@ impl KeyPart {
     /// Whether `path` named this field, under the present names or former ones.
     pub fn was_called(&self, path: &str, types: &Types) -> bool {
         let known_as = |(name, &(record, index)): (&str, &(TypeId, usize))| {
-            let field = &types[record].fields()[index];
-            field.name == name || field.aliases.iter().any(|alias| alias == name)
+            let fields = types[record].fields();
+            // An alias counts for nothing while another field still has that name.
+            match fields.iter().position(|field| field.name == name) {
+                Some(position) => position == index,
+                None => fields[index].aliases.iter().any(|alias| alias == name),
+            }
         };
         path.split('.').count() == self.steps.len() && path.split('.').zip(&self.steps).all(known_as)
     }

@@ -17,7 +17,7 @@ pub(crate) use files::read_text;
 pub use key::{Key, KeyPart};
 
 use crate::avro::read::{Document, link};
-use crate::avro::{Kind, Node, Schema, TypeId, Types};
+use crate::avro::{Kind, Name, Node, Schema, TypeId, Types};
 use crate::gate::{LOCK_FILE, Level, Lock};
 use crate::report::Report;
 
@@ -66,9 +66,21 @@ pub struct SchemaFile {
     pub defined: Vec<TypeId>,
 }
 
-/// A schema that the lock holds: an event, or a type that no other uses.
+impl SchemaFile {
+    /// The file's stem and its schema, if that has no name and is more than a list of named types.
+    pub fn unnamed_schema(&self) -> Option<(String, &Node)> {
+        let main = self.main.as_ref().filter(|main| !self.included && main.id().is_none())?;
+        let only_lists_types =
+            matches!(&main.kind, Kind::Union(branches) if branches.iter().all(|branch| branch.id().is_some()));
+        (!only_lists_types).then_some((self.path.file_stem()?.to_string_lossy().into_owned(), main))
+    }
+}
+
+/// A schema that the lock holds: an event, a type that no other uses, or a file's unnamed schema.
 #[derive(Clone, Debug)]
 pub struct Contract<'a> {
+    /// The type's name, or else its file's.
+    pub name: Name,
     /// The schema.
     pub schema: Schema,
     /// Its topic and key, if it is an event.
@@ -160,13 +172,19 @@ impl Project {
         let mut events: std::collections::BTreeMap<_, _> =
             self.types.outermost(&self.own_types()).into_iter().map(|id| (&self.types[id].name, (id, None))).collect();
         events.extend(self.events.iter().map(|event| (&self.types[event.id].name, (event.id, Some(event)))));
-        events.into_values().map(|(id, event)| self.contract(Schema::of(&self.types, id), event)).collect()
+        let named = events.into_values().map(|(id, event)| self.contract(Schema::of(&self.types, id), event));
+        let unnamed = self.files.iter().filter_map(SchemaFile::unnamed_schema).map(|(stem, node)| Contract {
+            name: Name::new(&format!("{}-file", stem.replace('.', "-")), ""),
+            ..self.contract(Schema::new(Arc::clone(&self.types), node.clone()), None)
+        });
+        named.chain(unnamed).collect()
     }
 
     /// `schema` with the level that applies to it.
     pub fn contract<'a>(&self, schema: Schema, event: Option<&'a Event>) -> Contract<'a> {
         let own_level =
             event.and_then(|event| event.level).or_else(|| self.config.overrides.get(&schema.named()?.name)?.level);
-        Contract { schema, event, level: own_level.unwrap_or(self.config.level) }
+        let name = schema.named().map_or_else(|| Name::new("schema", ""), |named| named.name.clone());
+        Contract { name, schema, event, level: own_level.unwrap_or(self.config.level) }
     }
 }

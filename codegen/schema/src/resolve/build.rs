@@ -212,8 +212,11 @@ impl<'a> Planner<'a> {
                 planner.note(Change::Dropped, (&field.node, field.span), (reader_node, reader.span))
             });
         }
+        let same =
+            plans.iter().take(64).rev().fold(0, |bits, plan| bits << 1 | u64::from(matches!(plan, FieldPlan::Same)));
         RecordPlan {
             fields: plans.into(),
+            same,
             trailing: written[next..].iter().map(|field| field.node.clone()).collect(),
             has_gap,
         }
@@ -222,7 +225,14 @@ impl<'a> Planner<'a> {
     fn field(&mut self, writer: &'a Field, reader: &'a Field) -> Step {
         let renamed = (writer.name != reader.name).then(|| Change::Renamed(reader.name.clone()));
         let marked = (writer.pii != reader.pii).then_some(Change::PiiMark { on_reader: reader.pii });
-        for change in renamed.into_iter().chain(marked) {
+        let defaults = writer
+            .default
+            .as_ref()
+            .zip(reader.default.as_ref())
+            .filter(|_| writer.default_datum != reader.default_datum);
+        let other_default =
+            defaults.filter(|(from, to)| from.to_string() != to.to_string()).map(|_| Change::OtherDefault);
+        for change in [renamed, marked, other_default].into_iter().flatten() {
             self.note(change, (&writer.node, writer.span), (&reader.node, reader.span));
         }
         self.step(&writer.node, &reader.node)

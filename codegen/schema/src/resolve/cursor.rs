@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{FieldPlan, Pass, Plan, RecordPlan, Step};
-use crate::avro::skip;
+use crate::avro::{Node, skip};
 use crate::binary::{Fault, Reader};
 
 /// The part of a plan that reads one value. Call [`enter`](Self::enter), and then the method for
@@ -22,7 +22,7 @@ impl<'a> Planned<'a> {
 
     /// Reads the writer's choice of branch, if it had one. `None` means that the value can be read
     /// as if the reader had written it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn enter(self, reader: &mut Reader<'_>) -> Result<Option<Self>, Fault> {
         let step = match self.step {
             Step::FromUnion(branches) => branches.get(reader.index()?).ok_or(Fault::InvalidBranch)?,
@@ -75,12 +75,12 @@ impl<'a> Planned<'a> {
     }
 
     /// The plans for a record's fields, in the reader's order.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fields(self) -> Result<Fields<'a>, Fault> {
         match self.step {
             Step::Record(index) if !self.plan.records[*index].has_gap => {
                 let record = &self.plan.records[*index];
-                Ok(Fields { plan: self.plan, record, remaining: record.fields.iter(), marks: SmallVec::new() })
+                Ok(Fields { plan: self.plan, record, marks: SmallVec::new() })
             }
             _ => Err(Fault::Incompatible),
         }
@@ -92,7 +92,6 @@ impl<'a> Planned<'a> {
 pub struct Fields<'a> {
     plan: &'a Plan,
     record: &'a RecordPlan,
-    remaining: std::slice::Iter<'a, FieldPlan>,
     /// Where the fields start that were passed over and are still wanted.
     marks: SmallVec<[&'a [u8]; 4]>,
 }
@@ -107,10 +106,24 @@ pub struct FieldRead<'a> {
 }
 
 impl<'a> Fields<'a> {
-    /// Moves `reader` to the value of the reader's next field.
-    #[inline(always)]
-    pub fn advance(&mut self, reader: &mut Reader<'a>) -> Result<FieldRead<'a>, Fault> {
-        let (step, resume) = match self.remaining.next().ok_or(Fault::Incompatible)? {
+    /// A bit for each of the first 64 fields, set if it needs no [`advance`](Self::advance): it comes
+    /// next, as the reader would have written it.
+    #[inline]
+    pub fn unchanged(&self) -> u64 {
+        self.record.same
+    }
+
+    /// The encoded default of the field `index`, if the writer lacks it. Such a field needs no
+    /// [`advance`](Self::advance) either.
+    #[inline]
+    pub fn default(&self, index: usize) -> Option<&'a [u8]> {
+        if let Some(FieldPlan::Default(datum)) = self.record.fields.get(index) { Some(datum) } else { None }
+    }
+
+    /// Moves `reader` to the value of the reader's field `index`. Fields are taken in order.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn advance(&mut self, index: usize, reader: &mut Reader<'a>) -> Result<FieldRead<'a>, Fault> {
+        let (step, resume) = match self.record.fields.get(index).ok_or(Fault::Incompatible)? {
             FieldPlan::Same => return Ok(FieldRead { planned: None, resume: None }),
             FieldPlan::Default(datum) => return Ok(FieldRead { planned: None, resume: Some(reader.jump(datum)) }),
             FieldPlan::Behind(mark, step) => (step, Some(reader.jump(self.marks[*mark]))),
@@ -138,16 +151,19 @@ impl<'a> Fields<'a> {
         Ok(())
     }
 
-    #[inline]
-    fn drop_field(&self, node: &crate::avro::Node, reader: &mut Reader<'a>) -> Result<(), Fault> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop_field(&self, node: &Node, reader: &mut Reader<'a>) -> Result<(), Fault> {
         let before = reader.rest().len();
         skip(self.plan.writer.types(), node, reader)?;
-        reader.charge(usize::from(reader.rest().len() == before))
+        if reader.rest().len() == before { reader.charge(1) } else { Ok(()) }
     }
 
     /// Moves `reader` past the rest of the record.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn finish(&self, reader: &mut Reader<'a>) -> Result<(), Fault> {
-        self.record.trailing.iter().try_for_each(|node| self.drop_field(node, reader))
+        for node in &self.record.trailing {
+            self.drop_field(node, reader)?;
+        }
+        Ok(())
     }
 }

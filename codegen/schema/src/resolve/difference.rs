@@ -37,6 +37,8 @@ pub enum Change {
     Narrowed,
     /// The reader's enum lacks this symbol, and reads it as its default.
     SymbolDefaulted(String),
+    /// Both give the field a default, and the two differ.
+    OtherDefault,
     /// One side marks the field as personal data, and the other does not.
     PiiMark {
         /// Whether it is the reader that marks it.

@@ -68,7 +68,12 @@ impl Plan {
     /// Whether `newer` only adds to `older`, so that either can be read as the other with no code
     /// from the user. A field renamed, with a default, would resolve too, but to a wrong value.
     pub fn is_additive(older: &Schema, newer: &Schema) -> bool {
-        Self::with_rules(older, newer, Rules { across_versions: true, ..Rules::default() }).differences.is_empty()
+        Self::with_rules(older, newer, Rules { across_versions: true, ..Rules::default() }).only_adds()
+    }
+
+    /// Whether the reader keeps all that the writer has, as it is.
+    pub fn only_adds(&self) -> bool {
+        self.differences.iter().all(|difference| difference.change == Change::OtherDefault)
     }
 
     /// Where a decoder starts.
@@ -105,6 +110,8 @@ enum Step {
 #[derive(Debug, Default)]
 struct RecordPlan {
     fields: Box<[FieldPlan]>,
+    /// A bit for each of the first 64 fields, set if it is [`FieldPlan::Same`].
+    same: u64,
     /// The writer's fields after the last that the reader wants.
     trailing: Box<[Node]>,
     /// The reader has a field that nothing can fill.

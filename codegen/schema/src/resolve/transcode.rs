@@ -73,8 +73,8 @@ impl Plan {
             Kind::Record(id) => {
                 let mut fields = planned.fields()?;
                 reader.enter_record()?;
-                for field in types[*id].fields() {
-                    let read = fields.advance(reader)?;
+                for (index, field) in types[*id].fields().iter().enumerate() {
+                    let read = fields.advance(index, reader)?;
                     self.copy(&field.node, read.planned, reader, out)?;
                     if let Some(resume) = read.resume {
                         reader.jump(resume);

@@ -92,8 +92,18 @@ impl Member {
                 None => break,
             }
         }
-        if !batch.is_empty() {
-            self.tell(Ok(batch));
+        if batch.is_empty() { self.pass_markers(consumer) } else { self.tell(Ok(batch)) }
+    }
+
+    /// A transaction's marker takes an offset and is never delivered. A commit that stayed before
+    /// it would look like lost events once retention had emptied the partition.
+    fn pass_markers(&self, consumer: &BaseConsumer<Self>) {
+        for element in consumer.position().iter().flat_map(TopicPartitionList::elements) {
+            if let (Offset::Offset(position), Some(assigned)) =
+                (element.offset(), lock(&self.shared.state).partitions.get_mut(&element.partition()))
+            {
+                assigned.progress.reach(position as u64);
+            }
         }
     }
 

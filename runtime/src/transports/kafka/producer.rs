@@ -1,16 +1,18 @@
 //! Sends to Kafka, and reports each message's fate.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rdkafka::ClientConfig;
 use rdkafka::bindings::{rd_kafka_message_status, rd_kafka_msg_status_t};
+use rdkafka::error::KafkaError;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
 use rdkafka::types::RDKafkaErrorCode;
 use tokio::sync::oneshot;
 
 use super::settings::{Settings, refused};
-use crate::transports::SendError;
+use crate::transports::{SendError, lock};
 use crate::{Error, Message};
 
 /// How long start-up waits for the brokers, and for a topic that they are creating.
@@ -29,7 +31,7 @@ impl ProducerContext for Receipts {
         let outcome = result.as_ref().map(drop).map_err(|(error, message)| {
             // SAFETY: the pointer is to the message being reported, which outlives this call.
             match unsafe { rd_kafka_message_status(message.ptr()) } {
-                rd_kafka_msg_status_t::RD_KAFKA_MSG_STATUS_NOT_PERSISTED => SendError::NotSent(error.to_string()),
+                rd_kafka_msg_status_t::RD_KAFKA_MSG_STATUS_NOT_PERSISTED => not_sent(error),
                 _ => SendError::FateUnknown(error.to_string()),
             }
         });
@@ -38,11 +40,36 @@ impl ProducerContext for Receipts {
     }
 }
 
-pub(super) struct KafkaProducer(Arc<ThreadedProducer<Receipts>>);
+fn not_sent(error: &KafkaError) -> SendError {
+    match error.rdkafka_error_code() {
+        Some(RDKafkaErrorCode::MessageSizeTooLarge) => SendError::TooLarge,
+        _ => SendError::NotSent(error.to_string()),
+    }
+}
+
+pub(super) struct KafkaProducer {
+    config: ClientConfig,
+    client: Mutex<Arc<ThreadedProducer<Receipts>>>,
+}
 
 impl KafkaProducer {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        Ok(Self(Arc::new(settings.producer().create_with_context(Receipts).map_err(refused)?)))
+        let config = settings.producer();
+        Ok(Self { client: Mutex::new(Arc::new(config.create_with_context(Receipts).map_err(refused)?)), config })
+    }
+
+    /// The client, which is replaced once a fatal error has ended it.
+    fn client(&self) -> Arc<ThreadedProducer<Receipts>> {
+        let mut client = lock(&self.client);
+        if let Some((_, cause)) = client.client().fatal_error()
+            && let Ok(fresh) = self.config.create_with_context(Receipts)
+        {
+            tracing::error!(cause, "replacing a Kafka producer after a fatal error");
+            // The old one still owes receipts for what it held, and joining its thread takes a while.
+            let failed = std::mem::replace(&mut *client, Arc::new(fresh));
+            std::thread::spawn(move || failed.flush(PATIENCE));
+        }
+        Arc::clone(&client)
     }
 
     /// Queues the message at once, so that the order of the calls is the order on the topic.
@@ -55,7 +82,7 @@ impl KafkaProducer {
         let mut record: BaseRecord<'_, [u8], [u8], _> =
             BaseRecord::with_opaque_to(topic, Box::new(receipt)).headers(headers);
         (record.key, record.payload) = (message.key.as_deref(), message.payload.as_deref());
-        let queued = self.0.send(record).map_err(|(error, _)| SendError::NotSent(error.to_string()));
+        let queued = self.client().send(record).map_err(|(error, _)| not_sent(&error));
         async {
             queued?;
             outcome.await.unwrap_or_else(|_| Err(SendError::FateUnknown("the producer was closed".to_owned())))
@@ -63,7 +90,7 @@ impl KafkaProducer {
     }
 
     pub async fn confirm_topic(&self, topic: &str, brokers: &str) -> Result<(), Error> {
-        let (producer, topic, brokers) = (Arc::clone(&self.0), topic.to_owned(), brokers.to_owned());
+        let (producer, topic, brokers) = (self.client(), topic.to_owned(), brokers.to_owned());
         let confirm = move || {
             let deadline = Instant::now() + PATIENCE;
             loop {

@@ -83,7 +83,11 @@ impl Settings {
     }
 
     pub fn producer(&self) -> ClientConfig {
-        self.config(&PRODUCER)
+        let mut config = self.config(&PRODUCER);
+        // We hold events to the limit ourselves. Another producer's larger one must still be able to
+        // go to the dead letters, if the broker takes it.
+        config.set("message.max.bytes", self.message_max_bytes.max(100_000_000).to_string());
+        config
     }
 
     pub fn consumer(&self, group: &str) -> ClientConfig {

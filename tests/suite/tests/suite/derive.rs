@@ -55,7 +55,7 @@ struct Leg {
 
 /// A parcel has left, to someone @ "home".
 #[derive(Event, Clone, Debug, PartialEq)]
-#[event(topic = "parcels", namespace = "ship", alias = "ParcelLeft")]
+#[event(topic = "parcels", namespace = "ship", alias = "ParcelLeft", type = "ship.Shipped")]
 struct Shipped {
     /// Which parcel.
     #[event(key, subject)]
@@ -121,7 +121,10 @@ enum ParcelsEvent {
 
 #[test]
 fn exported_schemas_are_current_and_locked() {
-    let exported = || ["Shipped", "Lost", "LostV2"].map(|name| std::fs::read_to_string(format!("schemas/exported/derived/parcels/ship.{name}.avsc")).unwrap());
+    let exported = || {
+        ["Shipped", "Lost", "LostV2"]
+            .map(|name| std::fs::read_to_string(format!("schemas/exported/derived/parcels/ship.{name}.avsc")).unwrap())
+    };
     let compiled_from = exported();
     eventsmith::testing::assert_exported::<ParcelsEvent>("schemas/exported");
     assert_eq!(exported(), compiled_from, "the structs have changed; run the tests again");
@@ -135,12 +138,16 @@ fn a_struct_and_the_type_generated_from_its_schema_write_the_same_bytes() {
     let mut reused = None;
     for mut value in assert_agrees_with_fastavro::<generated::Shipped>(&mut Fastavro::start(), 100) {
         // The struct's integers are narrower than Avro's.
-        (value.tiny, value.short, value.wide) = (value.tiny & 0xff, (value.short as i16).into(), value.wide & 0xffff_ffff);
+        (value.tiny, value.short, value.wide) =
+            (value.tiny & 0xff, (value.short as i16).into(), value.wide & 0xffff_ffff);
         value.payment = value.payment.filter(|payment| !format!("{payment:?}").contains("out: Some"));
         let bytes = value.to_bytes().unwrap();
         let derived = Shipped::decode(&bytes).unwrap();
         assert_eq!((derived.to_bytes().unwrap(), derived.key()), (bytes.clone(), value.key()));
-        assert_eq!((&derived.id.0, derived.at, derived.price, &derived.sort), (&value.id, value.at, value.price, &value.r#type));
+        assert_eq!(
+            (&derived.id.0, derived.at, derived.price, &derived.sort),
+            (&value.id, value.at, value.price, &value.r#type)
+        );
         assert_agrees_with_apache_avro(&derived);
 
         let reused = reused.get_or_insert_with(|| derived.clone());
@@ -155,12 +162,21 @@ fn attributes_and_docs_reach_the_schema() {
     let schema: Value = serde_json::from_str(&Shipped::schema_json()).unwrap();
     let field = |name: &str| schema["fields"].as_array().unwrap().iter().find(|field| field["name"] == name).cloned();
     assert_eq!(schema["doc"], r#"A parcel has left, to someone @ "home"."#);
-    assert_eq!(schema["x-event"], json!({"topic": "parcels", "key": ["id"], "subject": "id", "version": 1, "type": "ship.Shipped"}));
+    assert_eq!(
+        schema["x-event"],
+        json!({"topic": "parcels", "key": ["id"], "subject": "id", "version": 1, "type": "ship.Shipped"})
+    );
     assert_eq!(field("id"), Some(json!({"name": "id", "type": "string", "doc": "Which parcel."})));
-    assert_eq!(field("type"), Some(json!({"name": "type", "type": "string", "default": "parcel", "aliases": ["kind"]})));
+    assert_eq!(
+        field("type"),
+        Some(json!({"name": "type", "type": "string", "default": "parcel", "aliases": ["kind"]}))
+    );
     assert_eq!(field("note"), Some(json!({"name": "note", "type": ["null", "string"], "default": null})));
     assert_eq!(field("tries"), Some(json!({"name": "tries", "type": ["int", "null"], "default": 3})));
-    assert_eq!(field("email"), Some(json!({"name": "email", "type": ["null", "string"], "default": null, "x-pii": true})));
+    assert_eq!(
+        field("email"),
+        Some(json!({"name": "email", "type": ["null", "string"], "default": null, "x-pii": true}))
+    );
     assert_eq!(field("route").unwrap()["default"], json!({"hubCode": "", "next": null, "detours": []}));
     assert_eq!(field("speed").unwrap()["type"]["symbols"], json!(["ECONOMY", "NEXT_DAY", "SAME"]));
     assert_eq!(field("cached"), None);
@@ -189,4 +205,39 @@ async fn derived_versions_share_a_type_and_a_key_with_generated_ones() {
     assert_eq!(incoming.read().unwrap(), Some(LostV2 { route, cause: "unknown".into() }));
     assert_eq!(incoming.read::<generated::LostV2>().unwrap().unwrap().cause, "unknown");
     assert_eq!((ParcelsEvent::NAME, LostV2::TYPE, LostV2::VERSION), ("parcels", "ship.Lost", 2));
+}
+
+#[test]
+fn a_default_may_use_a_nested_type_twice() {
+    #[derive(Avro, Default)]
+    struct Money {
+        cents: i64,
+    }
+    #[derive(Avro, Default)]
+    struct Totals {
+        net: Money,
+        gross: Money,
+    }
+    #[derive(Avro)]
+    #[event(namespace = "shop")]
+    struct Bill {
+        #[event(default)]
+        totals: Totals,
+    }
+    assert!(
+        Bill::schema_json().contains(r#""type":"shop.Money"}]},"default":{"net":{"cents":0},"gross":{"cents":0}}"#)
+    );
+}
+
+#[test]
+#[should_panic = "contains itself with no record between"]
+fn a_cycle_that_no_one_derive_can_see_is_named() {
+    #[derive(Avro)]
+    struct Forest(Vec<Tree>);
+    #[derive(Avro)]
+    enum Tree {
+        Leaf(i32),
+        Branches(Forest),
+    }
+    Forest::schema();
 }

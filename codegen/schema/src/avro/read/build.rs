@@ -129,8 +129,11 @@ impl Builder<'_> {
     }
 
     /// Refuses our own attributes where they would do nothing, or misspelt: a lost PII mark leaks.
+    /// Two marks that other tools use are only a letter away from ours, and are let through.
     fn check_placement(&mut self, attributes: &[Member], allowed: &str) {
-        for Member { key, key_span, .. } in attributes.iter().filter(|member| member.key != allowed) {
+        for Member { key, key_span, .. } in
+            attributes.iter().filter(|member| ![allowed, "x-pci", "x-phi"].contains(&member.key.as_str()))
+        {
             let (code, home) = match closest(key, ["x-event", "x-pii"])
                 .filter(|ours| strsim::osa_distance(&key.to_lowercase(), ours) <= 1)
             {

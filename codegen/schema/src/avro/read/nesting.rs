@@ -1,7 +1,8 @@
 //! Bounds how deeply types nest through references, so that every later pass may recurse.
 
-use crate::avro::{Node, Types};
+use crate::avro::{Field, Node, Types};
 use crate::diagnostic::{Code, Diagnostics};
+use crate::json::Member;
 use crate::limits::SCHEMA_NESTING;
 
 pub(super) fn check<'a>(types: &Types, mains: impl Iterator<Item = &'a Node>, diagnostics: &mut Diagnostics) {
@@ -27,9 +28,19 @@ struct Search<'a> {
 impl Search<'_> {
     fn fits(&mut self, node: &Node, levels: usize) -> bool {
         let Some(id) = node.id() else {
-            return node.children().iter().all(|child| levels > 0 && self.fits(child, levels - 1));
+            return attributes_fit(&node.attributes, levels)
+                && node.children().iter().all(|child| levels > 0 && self.fits(child, levels - 1));
         };
         let first_time = std::mem::replace(&mut self.seen_in[id.0], self.round) != self.round;
-        !first_time || self.types[id].fields().iter().all(|field| levels >= 3 && self.fits(&field.node, levels - 3))
+        let named = &self.types[id];
+        let field_fits = |field: &Field| {
+            let mut written = field.default.iter().chain(field.attributes.iter().map(|member| &member.json));
+            levels >= 3 && written.all(|json| json.depth() <= levels) && self.fits(&field.node, levels - 3)
+        };
+        !first_time || (attributes_fit(&named.attributes, levels) && named.fields().iter().all(field_fits))
     }
+}
+
+fn attributes_fit(attributes: &[Member], levels: usize) -> bool {
+    attributes.iter().all(|member| member.json.depth() <= levels)
 }
