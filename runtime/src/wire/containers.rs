@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
 
+use eventsmith_schema::resolve::Planned;
+
 use super::{Decode, Describe, Encode, Fault, Reader, Result, SchemaText, Source, Text, Writer};
 
 /// An `array` of what `C` writes.
@@ -49,6 +51,10 @@ impl<'a, C: Decode<'a, T>, T> Decode<'a, Vec<T>> for Array<C> {
     #[inline]
     fn read(input: &mut Reader<'a>, from: impl Source<'a>) -> Result<Vec<T>> {
         let from = from.items()?;
+        // With one way to read each item, it can be built where it will lie.
+        if from.planned().is_none_or(Planned::is_entered) {
+            return read_list(input, |input| C::read(input, from));
+        }
         read_list(input, |input| from.read::<C, T>(input))
     }
 

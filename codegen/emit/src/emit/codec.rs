@@ -18,7 +18,6 @@ pub struct TypeImpls {
     pub view: Option<Ident>,
     /// Whether it may be part of a key.
     pub keyed: bool,
-    ,
 }
 
 /// The kinds of type.

@@ -75,8 +75,7 @@ impl Lowering<'_> {
         let describe = self.describe(node, &quote!(Self));
         let keyed = matches!(node.kind, Kind::Enum(_) | Kind::Fixed(_));
         self.items.impls.extend(
-            TypeImpls { ident: ident.clone(), shape, describe: quote!(#describe;), view, keyed }
-                .emit(self.paths),
+            TypeImpls { ident: ident.clone(), shape, describe: quote!(#describe;), view, keyed }.emit(self.paths),
         );
     }
 

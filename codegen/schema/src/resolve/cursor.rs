@@ -35,6 +35,12 @@ impl<'a> Planned<'a> {
         }
     }
 
+    /// Whether [`enter`](Self::enter) would read nothing, and give this very plan.
+    #[inline]
+    pub fn is_entered(self) -> bool {
+        !matches!(self.step, Step::FromUnion(_) | Step::Same | Step::Gap)
+    }
+
     /// A `float`, from an integer.
     #[inline]
     pub fn float(self, reader: &mut Reader<'_>) -> Result<f32, Fault> {
