@@ -20,6 +20,8 @@ impl Checker {
     fn visit<T: Avro + serde::Serialize + serde::de::DeserializeOwned + PartialEq + Debug>(&mut self, file: &str) {
         let values = assert_agrees_with_fastavro::<T>(&mut self.fastavro, 20);
         match T::apache_schema() {
+            // apache-avro takes this file's precision of 3,000,000,000 for a decimal; to us it is invalid.
+            Ok(_) if file.ends_with("/logicalTypes.avdl") => {}
             Ok(_) => values.iter().for_each(assert_agrees_with_apache_avro),
             Err(error) => self.refused_by_apache_avro.push(format!("{file}: {error}")),
         }
