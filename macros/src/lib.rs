@@ -19,14 +19,14 @@ use syn::DeriveInput;
 /// Give `#[event(topic = "…")]` on the struct and `#[event(key)]` on a field.
 #[proc_macro_derive(Event, attributes(event))]
 pub fn derive_event(input: TokenStream) -> TokenStream {
-    expand(input, event::derive)
+    expand(input, |input, errors| event::derive(input, errors).map(impls))
 }
 
 /// Gives a schema and codecs to a type inside an event: a struct, a newtype, a plain enum, or an
 /// enum with data, which becomes a union.
 #[proc_macro_derive(Avro, attributes(event))]
 pub fn derive_avro(input: TokenStream) -> TokenStream {
-    expand(input, types::derive)
+    expand(input, |input, errors| types::derive(input, errors).map(impls))
 }
 
 /// Groups events into a topic. On `enum OrdersEvent`, with a variant for the newest version of each
@@ -47,4 +47,9 @@ fn expand(
     }
     let code = derive(&input, &mut errors);
     errors.into_tokens().or(code).unwrap_or_default().into()
+}
+
+/// A deprecated type is not used by having impls.
+fn impls(code: proc_macro2::TokenStream) -> proc_macro2::TokenStream {
+    quote::quote!(#[allow(deprecated)] const _: () = { #code };)
 }

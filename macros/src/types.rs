@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use eventsmith_codegen::emit::{Branch, Content, Paths, Shape, TypeImpls};
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::{Data, DataEnum, DeriveInput, Fields};
 
 use crate::attributes::{Errors, Settings};
@@ -110,7 +110,7 @@ fn symbols(data: &DataEnum, container: &Container, errors: &mut Errors) -> (Shap
     (Shape::Enum(symbols), template.named(container.name.full()))
 }
 
-/// A variant of one value is that value's type. Any other is a record named after it.
+/// A variant of one value is that value's type. Any other is a record, named after the enum and it.
 fn union(
     ident: &Ident,
     data: &DataEnum,
@@ -132,8 +132,10 @@ fn union(
             (Content::Value(codec.clone()), quote!(#wire::describe::<#codec>), underlying(ty))
         } else {
             let settings = Settings::read(&variant.attrs, "a variant", &NAMING[..5], errors);
+            // `Card { card: Card }`, and an `Other` in each of two enums, must not share a name.
+            let record_name = format_ident!("{}{}", ident, variant.ident, span = variant.ident.span());
             let record_of_variant =
-                Container::read(&variant.ident, &variant.attrs, &settings, container.name.namespace(), errors);
+                Container::read(&record_name, &variant.attrs, &settings, container.name.namespace(), errors);
             let (members, describe) = record(&variant.fields, &record_of_variant, paths, errors);
             (Content::Fields(members), quote!(|schema| #describe), record_of_variant.name.to_string())
         };

@@ -6,7 +6,7 @@ fn main() -> eventsmith_codegen::Result<()> {
     for folder in ["types", "awkward", "compact", "events"] {
         Build::new(format!("schemas/{folder}")).out_file(&format!("{folder}.rs")).compile()?;
     }
-    Build::new("schemas/exported").out_file("exported.rs").compile()?;
+    Build::new("schemas/exported/derived/parcels").out_file("exported.rs").compile()?;
     Build::new("../../schemas").out_file("shop.rs").compile()?;
 
     let whole = [

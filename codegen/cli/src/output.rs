@@ -21,7 +21,7 @@ enum Format {
     Github,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Copy, Default)]
 pub struct Reporting {
     /// How to report problems
     #[arg(long, value_enum, default_value_t)]

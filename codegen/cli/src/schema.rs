@@ -21,13 +21,17 @@ pub struct Choice {
     name: Option<String>,
     #[command(flatten)]
     includes: Includes,
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 impl Choice {
     pub fn read(&self, path: &Path) -> Outcome<Schema> {
         let mut report = Report::default();
         let project = Project::read(&self.includes.with(&[path.to_owned()]), &Lock::default(), &mut report);
-        Reporting::default().conclude(&mut report, &[])?;
+        // On success standard output is for the result, so warnings go to people whatever the format.
+        let reporting = if project.is_some() { Reporting::default() } else { self.reporting };
+        reporting.conclude(&mut report, &[])?;
         let project = project.ok_or(Failure::Reported)?;
         let Some(name) = &self.name else { return Ok(project.main_schema()) };
         let types = &project.types;

@@ -192,9 +192,9 @@ impl Json {
     fn holds_object_list(&self) -> bool {
         match &self.value {
             Value::Array(items) => items.iter().any(|item| item.get("name").is_some() || item.holds_object_list()),
-            Value::Object(members) => {
-                members.iter().any(|member| member.key == "fields" || member.json.holds_object_list())
-            }
+            Value::Object(members) => members
+                .iter()
+                .any(|member| matches!(member.key.as_str(), "fields" | "revisions") || member.json.holds_object_list()),
             _ => false,
         }
     }

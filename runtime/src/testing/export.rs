@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use eventsmith_schema::avro::Form;
+use eventsmith_schema::project::EXPORT_MARK;
 
 use crate::Topic;
 
@@ -35,6 +36,12 @@ fn export<T: Topic>(target: &Path) -> std::io::Result<()> {
     };
     let files: BTreeMap<PathBuf, String> = T::events().iter().filter_map(file).collect();
     std::fs::create_dir_all(target)?;
+    if !target.join(EXPORT_MARK).exists() {
+        std::fs::write(
+            target.join(EXPORT_MARK),
+            "A test writes this folder from derived events. Commit it, and do not edit it.\n",
+        )?;
+    }
     for entry in std::fs::read_dir(target)? {
         // The gate can only see that a struct was deleted if its file goes too.
         let path = entry?.path();

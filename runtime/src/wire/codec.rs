@@ -12,6 +12,9 @@ pub trait Describe {
     /// Whether null is among its values, so that it cannot stand in an `Option`.
     const HAS_NULL: bool = false;
 
+    /// Whether it is a record, which has a quicker way to follow the usual plan.
+    const IS_RECORD: bool = false;
+
     /// Writes the schema.
     fn describe(schema: &mut SchemaText);
 }

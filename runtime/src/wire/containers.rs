@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
 
-use eventsmith_schema::resolve::Planned;
-
+use super::source::InOrder;
 use super::{Decode, Describe, Encode, Fault, Reader, Result, SchemaText, Source, Text, Writer};
 
 /// An `array` of what `C` writes.
@@ -52,10 +51,10 @@ impl<'a, C: Decode<'a, T>, T> Decode<'a, Vec<T>> for Array<C> {
     fn read(input: &mut Reader<'a>, from: impl Source<'a>) -> Result<Vec<T>> {
         let from = from.items()?;
         // With one way to read each item, it can be built where it will lie.
-        if from.planned().is_none_or(Planned::is_entered) {
-            return read_list(input, |input| C::read(input, from));
+        match from.planned().filter(|planned| C::IS_RECORD && planned.is_in_order()) {
+            Some(planned) => read_list(input, |input| C::read(input, InOrder(planned))),
+            None => read_list(input, |input| from.read::<C, T>(input)),
         }
-        read_list(input, |input| from.read::<C, T>(input))
     }
 
     #[inline]

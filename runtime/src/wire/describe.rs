@@ -32,7 +32,10 @@ impl SchemaText {
     /// of one name, or a union with two branches of one Avro type.
     pub(super) fn assemble(mut self, describe: Hole, type_name: &str) -> Schema {
         describe(&mut self);
-        Schema::parse(&self.text).unwrap_or_else(|error| panic!("`{type_name}` has an {error}\n{}", self.text))
+        Schema::parse(&self.text).unwrap_or_else(|error| {
+            let remedies = "Give a type whose name is taken `#[event(name = \"…\")]`, and a variant whose Avro type is taken named fields.";
+            panic!("`{type_name}` has an {error}\n{remedies}\n{}", self.text)
+        })
     }
 
     /// Runs `describe` one level deeper. Only a named type can end a cycle, by its name.

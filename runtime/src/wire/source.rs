@@ -4,10 +4,13 @@
 
 use eventsmith_schema::resolve::{self, FieldRead, Planned};
 
-use super::{Decode, Reader, Result};
+use super::{Decode, Fault, Reader, Result};
 
 /// Answers a decoder's questions about how one value was written.
 pub trait Source<'a>: Copy {
+    /// Whether each field is known to be unchanged or a default.
+    const IN_ORDER: bool = false;
+
     /// Reads a value inside the present one.
     fn read<C: Decode<'a, T> + ?Sized, T>(self, input: &mut Reader<'a>) -> Result<T>;
 
@@ -68,7 +71,7 @@ impl<'a> Source<'a> for Planned<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn read<C: Decode<'a, T> + ?Sized, T>(self, input: &mut Reader<'a>) -> Result<T> {
         match self.enter(input)? {
-            Some(planned) => C::read(input, planned),
+            Some(planned) => follow::<C, T>(input, planned),
             None => C::read(input, Exact),
         }
     }
@@ -94,6 +97,42 @@ impl<'a> Source<'a> for Planned<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn branch(self, _: &mut Reader<'a>) -> Result<(usize, Self)> {
         Planned::branch(self)
+    }
+}
+
+/// Reads a value under a plan that has been entered.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn follow<'a, C: Decode<'a, T> + ?Sized, T>(input: &mut Reader<'a>, planned: Planned<'a>) -> Result<T> {
+    if C::IS_RECORD && planned.is_in_order() { C::read(input, InOrder(planned)) } else { C::read(input, planned) }
+}
+
+/// The plan of a record that [is in order](Planned::is_in_order), as nearly all are. Its decoder
+/// makes no call, and so builds the record in registers.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct InOrder<'a>(pub Planned<'a>);
+
+impl<'a> Source<'a> for InOrder<'a> {
+    const IN_ORDER: bool = true;
+
+    fn read<C: Decode<'a, T> + ?Sized, T>(self, input: &mut Reader<'a>) -> Result<T> {
+        self.0.read::<C, T>(input)
+    }
+
+    fn read_into<C: Decode<'a, T> + ?Sized, T>(self, value: &mut T, input: &mut Reader<'a>) -> Result {
+        self.0.read_into::<C, T>(value, input)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn planned(self) -> Option<Planned<'a>> {
+        Some(self.0)
+    }
+
+    fn items(self) -> Result<Self> {
+        Err(Fault::Incompatible)
+    }
+
+    fn branch(self, _: &mut Reader<'a>) -> Result<(usize, Self)> {
+        Err(Fault::Incompatible)
     }
 }
 
@@ -148,7 +187,7 @@ impl<'r, 'a, S: Source<'a>> Fields<'r, 'a, S> {
                 index,
                 #[cfg_attr(not(debug_assertions), inline(always))]
                 |input, planned| match planned {
-                    Some(planned) => C::read(input, planned),
+                    Some(planned) => follow::<C, T>(input, planned),
                     None => C::read(input, Exact),
                 },
             ),
@@ -179,7 +218,8 @@ impl<'r, 'a, S: Source<'a>> Fields<'r, 'a, S> {
     ) -> Result<T> {
         match self.plans.as_ref().and_then(|plans| plans.default(index)) {
             Some(datum) => read(&mut Reader::new(datum), None),
-            None => resolve_field(self.plans.as_mut(), index, self.input, read),
+            None if S::IN_ORDER => Err(Fault::Incompatible),
+            None => self.input.aside(|input| resolve_field(self.plans.as_mut(), index, input, read)),
         }
     }
 

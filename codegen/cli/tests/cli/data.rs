@@ -13,7 +13,8 @@ fn schema_resolves_references_from_includes_or_neighbours() {
     assert_eq!(canonical.text().trim_end(), expected);
 
     folder.write("a/one.avsc", r#"["null", "depot.Pallet"]"#).write("b/broken.avsc", "{").write("int.avsc", r#""int""#);
-    folder.run("schema a/one.avsc").fails(2, "unknown-type");
+    folder.run("schema a/one.avsc").fails(2, "error[unknown-type]");
+    folder.run("schema a/one.avsc --format json").fails(2, r#""code": "unknown-type""#);
     let resolved: Value = serde_json::from_slice(
         &folder.run("schema a/one.avsc --include b --include cases/union-cross-file-reference").ok().stdout,
     )

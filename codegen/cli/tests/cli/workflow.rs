@@ -120,3 +120,16 @@ fn settings_beside_the_manifest_are_not_ignored() {
         .run("check")
         .fails(2, "move it to schemas/eventsmith.toml");
 }
+
+#[test]
+fn exports_of_derived_events_are_gated_but_never_block_or_join_the_build() {
+    let (folder, export) = (locked(), "schemas/derived/orders/shop.Paid.avsc");
+    folder
+        .write("schemas/derived/orders/.eventsmith-export", "")
+        .write(export, event("Paid", json!([])))
+        .run("lock")
+        .ok();
+    folder.write(export, event("Paid", json!([{"name": "total", "type": "long"}]))).run("check").fails(1, "PaidV2");
+    assert!(!folder.run("generate --out -").ok().text().contains("Paid"));
+    assert!(folder.run("generate schemas/derived/orders --out -").ok().text().contains("pub struct Paid"));
+}

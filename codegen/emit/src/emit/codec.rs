@@ -131,7 +131,10 @@ impl Emitter<'_> {
                 const BRANCHES: usize = <#codec as #wire::Describe>::BRANCHES;
                 const HAS_NULL: bool = <#codec as #wire::Describe>::HAS_NULL;
             },
-            _ => TokenStream::new(),
+            Shape::Record(_) => quote!(
+                const IS_RECORD: bool = true;
+            ),
+            Shape::Enum(_) => TokenStream::new(),
         }
     }
 

@@ -32,7 +32,7 @@ impl Paths {
 pub fn json_literal(json: &str) -> TokenStream {
     let mut escaped = String::with_capacity(json.len());
     for letter in json.chars() {
-        if reorders_text(letter) || (letter == '#' && escaped.ends_with('"')) {
+        if is_deceptive(letter) || (letter == '#' && escaped.ends_with('"')) {
             escaped += &format!("\\u{:04x}", u32::from(letter));
         } else {
             escaped.push(letter);
@@ -41,9 +41,9 @@ pub fn json_literal(json: &str) -> TokenStream {
     format!("r#\"{escaped}\"#").parse().expect("nothing inside can end the literal")
 }
 
-/// Characters that make source read differently from how it compiles.
-pub(crate) fn reorders_text(letter: char) -> bool {
-    matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Invisible characters and those that reorder text, which rustc and clippy refuse in source.
+pub(crate) fn is_deceptive(letter: char) -> bool {
+    matches!(letter, '\u{ad}' | '\u{200b}' | '\u{2060}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// A number with no type suffix.

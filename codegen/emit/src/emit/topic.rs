@@ -63,6 +63,7 @@ impl TopicStubs {
             quote!(#[doc = #consumer_doc] #visibility type #consumer = #runtime::Consumer<#ident>;),
             quote! {
                 #[doc = #handler_doc]
+                #[allow(clippy::new_ret_no_self, clippy::wrong_self_convention)]
                 #visibility trait #handler<#store: #runtime::Store = #runtime::NoStore>: #threaded {
                     #(
                         #[doc = #method_docs]

@@ -4,7 +4,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use crate::emit::reorders_text;
+use crate::emit::is_deceptive;
 
 pub(super) fn rustdoc(doc: Option<&str>) -> TokenStream {
     let text = doc.unwrap_or_default().trim().replace("\r\n", "\n");
@@ -18,7 +18,7 @@ fn line(text: &str) -> String {
     let (mut line, mut in_code) = (String::new(), false);
     for word in text.split_whitespace() {
         line.push(' ');
-        for letter in word.chars().filter(|&letter| !letter.is_control() && !reorders_text(letter)) {
+        for letter in word.chars().filter(|&letter| !letter.is_control() && !is_deceptive(letter)) {
             if letter == '`' && spans_are_closed {
                 in_code = !in_code;
             } else if !in_code && "`~[]<>\\".contains(letter) {

@@ -24,7 +24,7 @@ const TOP_ATTRIBUTES: &str = "\
 #[rustfmt::skip]
 #[allow(dead_code, missing_docs, rustdoc::all, clippy::doc_lazy_continuation, clippy::approx_constant)]
 #[allow(clippy::disallowed_names, clippy::enum_variant_names, clippy::just_underscores_and_digits)]
-#[allow(clippy::module_inception, clippy::upper_case_acronyms)]
+#[allow(clippy::module_inception, clippy::self_named_constructors, clippy::upper_case_acronyms)]
 #[allow(clippy::large_enum_variant, clippy::too_many_arguments, clippy::type_complexity)]";
 
 /// The text of one module. Each type is formatted as soon as it is lowered, since the tokens of a

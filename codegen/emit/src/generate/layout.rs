@@ -84,7 +84,10 @@ impl<'a> Layout<'a> {
         for id in claimants {
             if layout.has_view(&types.node(id)) {
                 layout.placed[id.index()].view =
-                    Some(layout.claim(&layout[id].module, &format!("{}Ref", layout[id].ident)));
+                    Some(layout.claim(
+                        &layout[id].module,
+                        &format!("{}Ref", layout[id].ident.to_string().trim_end_matches('_')),
+                    ));
             }
         }
         layout

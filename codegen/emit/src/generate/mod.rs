@@ -51,8 +51,10 @@ pub fn generate(inputs: &Inputs, report: &mut Report) -> Option<Generated> {
     });
     let derives: Vec<syn::Path> = derives.collect();
 
-    // Among single files, a schema that is absent has not been deleted.
-    let lock = lock.retiring(|name| !inputs.is_whole() && project.types.find(name.full()).is_none());
+    // A schema that was not looked at has not been deleted.
+    let lock = lock.retiring(|name| {
+        (!inputs.is_whole() || project.exported.contains(name)) && project.types.find(name.full()).is_none()
+    });
     let has_history = lock.entries().next().is_some();
     let findings = if has_history { Review::of(&project, &lock, diagnostics).findings } else { Vec::new() };
     if diagnostics.has_errors() {

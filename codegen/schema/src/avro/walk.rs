@@ -19,7 +19,7 @@ pub fn skip(types: &Types, node: &Node, reader: &mut Reader<'_>) -> Result<(), F
         Kind::Float => reader.take(4).map(drop),
         Kind::Double => reader.take(8).map(drop),
         Kind::Bytes | Kind::String => reader.bytes().map(drop),
-        _ => skip_complex(types, node, reader),
+        _ => reader.aside(|reader| skip_complex(types, node, reader)),
     }
 }
 

@@ -36,6 +36,16 @@ impl<'a> Reader<'a> {
         std::mem::replace(&mut self.rest, bytes)
     }
 
+    /// Runs `read` on a copy of this reader, and goes on from where that got to. A function that is
+    /// not inlined is given the copy, so that its caller can keep the reader in registers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn aside<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = Self { ..*self };
+        let outcome = read(&mut copy);
+        (self.rest, self.budget) = (copy.rest, copy.budget);
+        outcome
+    }
+
     /// Fails unless everything has been read.
     #[inline]
     pub fn finish(&self) -> Result<(), Fault> {

@@ -16,6 +16,17 @@ use crate::source::{FileId, Span};
 
 const EXTENSIONS: [&str; 3] = ["avsc", "avpr", "avdl"];
 
+/// The hidden file that marks a folder as written from derived events.
+pub const EXPORT_MARK: &str = ".eventsmith-export";
+
+/// What to do with schemas that were exported from derived events.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Exports {
+    Read,
+    /// The crate has those types already, and must build before a test can bring them up to date.
+    PassOver,
+}
+
 pub(super) struct LoadedFile {
     pub path: PathBuf,
     pub included: bool,
@@ -26,11 +37,13 @@ pub(super) struct LoadedFile {
 pub(super) struct Loaded {
     pub files: Vec<LoadedFile>,
     pub watched: Vec<PathBuf>,
-    /// Whether every file could be parsed.
+    /// The events whose exported files were passed over.
+    pub exported: Vec<Name>,
+    /// Whether every file was read and could be parsed.
     pub complete: bool,
 }
 
-pub(super) fn load(inputs: &Inputs, config: &Config, report: &mut Report) -> Loaded {
+pub(super) fn load(inputs: &Inputs, config: &Config, exports: Exports, report: &mut Report) -> Loaded {
     let includes: Vec<PathBuf> = inputs.includes.iter().chain(&config.includes).cloned().collect();
     let watched = inputs.paths.iter().chain(&includes).chain(&config.path).cloned().collect();
     let mut loader = Loader {
@@ -49,7 +62,15 @@ pub(super) fn load(inputs: &Inputs, config: &Config, report: &mut Report) -> Loa
                 loader.report,
             );
         }
-        found.iter().for_each(|file| loader.add(file, has_extension(file, "avdl"), false));
+        for file in &found {
+            let is_export = |folder: &Path| file != path && folder != path && folder.join(EXPORT_MARK).exists();
+            if exports == Exports::PassOver && file.parent().is_some_and(is_export) {
+                loader.loaded.exported.extend(file.file_stem().map(|stem| Name::new(&stem.to_string_lossy(), "")));
+                loader.loaded.complete = false;
+            } else {
+                loader.add(file, has_extension(file, "avdl"), false);
+            }
+        }
     }
     let included: Vec<PathBuf> =
         includes.iter().flat_map(|path| schema_files(path, usize::MAX, loader.report)).collect();

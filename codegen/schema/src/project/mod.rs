@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 pub use config::{CONFIG_FILE, Config, RustSettings};
 pub use event::Event;
+pub use files::EXPORT_MARK;
+use files::Exports;
 pub(crate) use files::read_text;
 pub use key::{Key, KeyPart};
 
@@ -102,20 +104,27 @@ pub struct Project {
     pub config: Config,
     /// The files and folders whose content decided all of this.
     pub watched: Vec<PathBuf>,
+    /// The derived events whose exported schemas were passed over.
+    pub exported: Vec<Name>,
 }
 
 impl Project {
-    /// Reads `inputs` and the lock beside them. Gives `None` if `report` has gained an error.
+    /// Reads `inputs` and the lock beside them to generate code, which leaves out the schemas that
+    /// were exported from derived events. Gives `None` if `report` has gained an error.
     pub fn open(inputs: &Inputs, report: &mut Report) -> Option<(Self, Lock)> {
         let lock = Lock::open(&inputs.lock_path(), report);
-        let project = Self::read(inputs, lock.as_ref().unwrap_or(&Lock::default()), report);
+        let project = Self::load(inputs, lock.as_ref().unwrap_or(&Lock::default()), Exports::PassOver, report);
         project.zip(lock)
     }
 
     /// Reads `inputs`. Events take their type on the wire from `lock`, so that it survives a rename.
     pub fn read(inputs: &Inputs, lock: &Lock, report: &mut Report) -> Option<Self> {
+        Self::load(inputs, lock, Exports::Read, report)
+    }
+
+    fn load(inputs: &Inputs, lock: &Lock, exports: Exports, report: &mut Report) -> Option<Self> {
         let config = Config::open(inputs.folder(), report);
-        let loaded = files::load(inputs, &config, report);
+        let loaded = files::load(inputs, &config, exports, report);
         let diagnostics = &mut report.diagnostics;
         let documents: Vec<&Document> = loaded.files.iter().map(|file| &file.document).collect();
         let (mut types, linked) = link(&documents, diagnostics);
@@ -139,6 +148,7 @@ impl Project {
             events,
             config,
             watched: loaded.watched,
+            exported: loaded.exported,
         })
     }
 

@@ -214,9 +214,12 @@ impl<'a> Planner<'a> {
         }
         let same =
             plans.iter().take(64).rev().fold(0, |bits, plan| bits << 1 | u64::from(matches!(plan, FieldPlan::Same)));
+        let in_order =
+            plans.len() <= 64 && plans.iter().all(|plan| matches!(plan, FieldPlan::Same | FieldPlan::Default(_)));
         RecordPlan {
             fields: plans.into(),
             same,
+            in_order,
             trailing: written[next..].iter().map(|field| field.node.clone()).collect(),
             has_gap,
         }

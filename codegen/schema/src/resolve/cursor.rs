@@ -35,10 +35,11 @@ impl<'a> Planned<'a> {
         }
     }
 
-    /// Whether [`enter`](Self::enter) would read nothing, and give this very plan.
+    /// Whether this is a record whose every field is [unchanged](Fields::unchanged) or a
+    /// [default](Fields::default), as it is between revisions that only add fields at the end.
     #[inline]
-    pub fn is_entered(self) -> bool {
-        !matches!(self.step, Step::FromUnion(_) | Step::Same | Step::Gap)
+    pub fn is_in_order(self) -> bool {
+        matches!(self.step, Step::Record(index) if self.plan.records[*index].in_order)
     }
 
     /// A `float`, from an integer.

@@ -112,6 +112,8 @@ struct RecordPlan {
     fields: Box<[FieldPlan]>,
     /// A bit for each of the first 64 fields, set if it is [`FieldPlan::Same`].
     same: u64,
+    /// Every field is one of those, or a default.
+    in_order: bool,
     /// The writer's fields after the last that the reader wants.
     trailing: Box<[Node]>,
     /// The reader has a field that nothing can fill.

@@ -127,3 +127,11 @@ fn damaged_bytes_never_panic_and_a_cut_is_always_noticed() {
     damage::<all::Everything>(&mut random);
     damage::<all::Logical>(&mut random);
 }
+
+#[test]
+fn the_deepest_value_allowed_fits_a_threads_stack_under_a_plan() {
+    let leaf = all::Evolving::new("", 0.0, all::Suit::Clubs);
+    let deepest = (1..VALUE_DEPTH).fold(leaf.clone(), |parent, _| leaf.clone().with_parent(parent));
+    let (bytes, resolver) = (deepest.to_bytes().unwrap(), Resolver::<all::Evolving>::new(all::Evolving::schema()));
+    assert!(resolver.decode(&bytes).unwrap() == deepest && all::Evolving::decode(&bytes).unwrap() == deepest);
+}

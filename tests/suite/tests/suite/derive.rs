@@ -184,7 +184,7 @@ fn attributes_and_docs_reach_the_schema() {
 
 #[test]
 fn a_derived_union_resolves_another_writers_branches() {
-    let writer = r#"["int", {"type": "record", "name": "Card", "fields": [{"name": "extra", "type": "int"}, {"name": "last_four", "type": "string"}]}]"#;
+    let writer = r#"["int", {"type": "record", "name": "PaymentCard", "fields": [{"name": "extra", "type": "int"}, {"name": "last_four", "type": "string"}]}]"#;
     let resolver = Resolver::<Payment>::new(&Schema::parse(writer).unwrap());
     assert_eq!(resolver.decode(&[0, 14]).unwrap(), Payment::Points(7));
     assert_eq!(resolver.decode(&[2, 2, 2, b'9']).unwrap(), Payment::Card { last_four: "9".into(), out: None });
@@ -240,4 +240,21 @@ fn a_cycle_that_no_one_derive_can_see_is_named() {
         Branches(Forest),
     }
     Forest::schema();
+}
+
+#[test]
+fn a_variant_may_share_its_name_with_a_type() {
+    #[derive(Avro)]
+    #[deprecated]
+    #[allow(dead_code)]
+    struct Unused;
+    #[derive(Avro)]
+    struct Card {
+        number: String,
+    }
+    #[derive(Avro)]
+    enum Method {
+        Card { card: Card },
+    }
+    assert!(Method::schema_json().starts_with(r#"[{"type":"record","name":"MethodCard""#));
 }
