@@ -19,7 +19,8 @@ impl<C: Describe> Describe for Array<C> {
 }
 
 impl<C: Encode<T>, T> Encode<Vec<T>> for Array<C> {
-    #[inline]
+    // Every event with a list of this type can share one copy.
+    #[inline(never)]
     fn write(value: &Vec<T>, out: &mut Writer) -> Result {
         out.items(value.iter(), C::write)
     }
@@ -47,7 +48,7 @@ fn read_list<'a, T>(input: &mut Reader<'a>, mut item: impl FnMut(&mut Reader<'a>
 }
 
 impl<'a, C: Decode<'a, T>, T> Decode<'a, Vec<T>> for Array<C> {
-    #[inline]
+    #[inline(never)]
     fn read(input: &mut Reader<'a>, from: impl Source<'a>) -> Result<Vec<T>> {
         let from = from.items()?;
         // With one way to read each item, it can be built where it will lie.

@@ -56,13 +56,13 @@ pub fn run(table: &Table) {
             name: "eventsmith",
             dependencies: format!("eventsmith = {{ path = {runtime:?}, default-features = false, features = ['derive'] }}"),
             attributes: "#[derive(eventsmith::Event)]\n#[event(topic = \"t\", key = \"id\")]",
-            round_trip: "fn round_trip<T: eventsmith::Event>(bytes: &[u8]) { println!(\"{:?}\", T::decode(bytes).unwrap().to_bytes()); }",
+            round_trip: "#[inline(never)] fn round_trip<T: eventsmith::Event>(bytes: &[u8]) { println!(\"{:?}\", T::decode(bytes).unwrap().to_bytes()); }",
         },
         Contender {
             name: "apache-avro",
-            dependencies: "apache-avro = { version = '0.23', features = ['derive'] }\nserde = { version = '1', features = ['derive'] }".to_owned(),
+            dependencies: "apache-avro = { version = '0.23', features = ['derive'] }\nserde_json = '1'\nserde = { version = '1', features = ['derive'] }".to_owned(),
             attributes: "#[derive(serde::Serialize, serde::Deserialize, apache_avro::AvroSchema)]",
-            round_trip: "fn round_trip<T: apache_avro::AvroSchema + serde::Serialize + serde::de::DeserializeOwned>(mut bytes: &[u8]) {
+            round_trip: "#[inline(never)] fn round_trip<T: apache_avro::AvroSchema + serde::Serialize + serde::de::DeserializeOwned>(mut bytes: &[u8]) {
                 let schema = T::get_schema();
                 let event: T = apache_avro::reader::datum::GenericDatumReader::builder(&schema).build().unwrap().read_deser(&mut bytes).unwrap();
                 println!(\"{:?}\", apache_avro::writer::datum::GenericDatumWriter::builder(&schema).build().unwrap().write_ser_to_vec(&event));

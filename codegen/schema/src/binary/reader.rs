@@ -206,7 +206,7 @@ impl<'a> Reader<'a> {
 
 /// The varint at the start of `bytes`, and its length, which is above 10 if there is none.
 /// Plain integers come back in registers, where a `Result` would not.
-#[inline]
+#[inline(never)]
 fn long_varint(bytes: &[u8]) -> (u64, usize) {
     if let Some(word) = bytes.first_chunk().map(|word| u64::from_le_bytes(*word)) {
         let stops = !word & 0x8080_8080_8080_8080;

@@ -76,7 +76,7 @@ impl Writer {
     }
 
     /// Spreads seven bits to a byte all at once, stores the whole word, and takes back the excess.
-    #[inline]
+    #[inline(never)]
     fn long_varint(&mut self, value: u64) {
         const CONTINUATIONS: u64 = 0x8080_8080_8080_8080;
         let bits = (value & 0x0000_0000_0fff_ffff) | (value & 0x00ff_ffff_f000_0000) << 4;
@@ -123,28 +123,27 @@ impl Writer {
     /// A `bytes` or a `string`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bytes(&mut self, bytes: &[u8]) {
-        let length = bytes.len();
-        if length >= 64 {
-            self.index(length);
-            return self.raw(bytes);
+        let (length, end) = (bytes.len(), self.buffer.len() + 1 + bytes.len());
+        // Ids and names take no call. All else does, since this is repeated for every field.
+        let (8..=32, Some((prefix, room))) =
+            (length, self.buffer.spare_capacity_mut().first_chunk_mut::<33>().and_then(|room| room.split_first_mut()))
+        else {
+            return self.other_bytes(bytes);
+        };
+        prefix.write((length << 1) as u8);
+        if length < 16 {
+            copy_ends::<8>(bytes, &mut room[..length])
+        } else {
+            copy_ends::<16>(bytes, &mut room[..length])
         }
-        // Most strings are short: one check for room, a length of one byte, and no call to copy.
-        self.buffer.reserve(64);
-        let end = self.buffer.len() + 1 + length;
-        let room = &mut self.buffer.spare_capacity_mut()[..64];
-        room[0].write((length << 1) as u8);
-        let room = &mut room[1..=length];
-        match length {
-            16..=32 => copy_ends::<16>(bytes, room),
-            8..16 => copy_ends::<8>(bytes, room),
-            33.. => copy_ends::<32>(bytes, room),
-            4..8 => copy_ends::<4>(bytes, room),
-            2..4 => copy_ends::<2>(bytes, room),
-            _ => copy_ends::<1>(bytes, room),
-        }
-        // SAFETY: the length's byte is written above, and each arm covers all of `bytes`, being
-        // given from `N` to `2 * N` of them, or none.
+        // SAFETY: the length's byte is written above, and `copy_ends` has from `N` to `2 * N` bytes.
         unsafe { self.buffer.set_len(end) };
+    }
+
+    #[inline(never)]
+    fn other_bytes(&mut self, bytes: &[u8]) {
+        self.index(bytes.len());
+        self.raw(bytes);
     }
 
     /// An array or a map, as one block, with `write` called for each item.
@@ -185,7 +184,7 @@ mod tests {
     #[test]
     fn bytes_of_every_length_are_copied_whole() {
         for length in 0..=200 {
-            let (bytes, mut writer): (Vec<u8>, _) = ((1..=length).collect(), Writer::default());
+            let (bytes, mut writer): (Vec<u8>, _) = ((1..=length).collect(), Writer::new(Vec::with_capacity(33)));
             writer.bytes(&bytes);
             let mut reader = Reader::new(writer.written());
             assert_eq!((reader.bytes(), reader.finish()), (Ok(bytes.as_slice()), Ok(())));
