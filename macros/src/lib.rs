@@ -1,4 +1,4 @@
-//! The derive macros of [eventsmith](https://docs.rs/eventsmith), which re-exports them.
+//! The derive macros of eventsmith, which re-exports them.
 //!
 //! They read attributes and then call the same emitters as schema files do. `docs/derive.md` lists
 //! every attribute.

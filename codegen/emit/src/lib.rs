@@ -1,4 +1,4 @@
-//! Generates [eventsmith](https://docs.rs/eventsmith) event types from schemas, in `build.rs`.
+//! Generates eventsmith event types from schemas, in `build.rs`.
 //!
 //! ```no_run
 //! // build.rs

@@ -1,4 +1,4 @@
-//! The schema model of [eventsmith](https://docs.rs/eventsmith): readers with source positions,
+//! The schema model of eventsmith: readers with source positions,
 //! fingerprints, resolution, compatibility and the lock.
 //!
 //! Applications depend on `eventsmith` and `eventsmith-codegen`, which pin this crate exactly.
