@@ -1,15 +1,13 @@
 //! The settings of a named type: what it and its parts are called.
 
 pub use eventsmith_codegen::emit::EventFormat as Format;
-use eventsmith_codegen::emit::Paths;
-use eventsmith_codegen::names::plain;
 use eventsmith_schema::avro::{Kind, Name};
 use heck::{ToKebabCase, ToLowerCamelCase, ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
 use proc_macro2::Ident;
-use quote::{ToTokens, quote};
 use syn::Attribute;
 
 use crate::attributes::{Errors, Settings, doc};
+use crate::bridge::plain;
 use crate::template::Template;
 
 pub const NAMING: [&str; 6] = ["name", "rename", "namespace", "alias", "rename_all", "crate"];
@@ -24,12 +22,6 @@ const CASES: [(&str, Recase); 5] = [
     ("SCREAMING_SNAKE_CASE", str::to_shouty_snake_case),
     ("kebab-case", str::to_kebab_case),
 ];
-
-pub fn paths(settings: &Settings, errors: &mut Errors) -> Paths {
-    Paths::from_crate(
-        settings.path("crate", errors).map_or_else(|| quote!(::eventsmith), |path| path.to_token_stream()),
-    )
-}
 
 pub struct Container {
     /// With no namespace, it takes that of the type around it.

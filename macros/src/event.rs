@@ -1,16 +1,17 @@
 //! `#[derive(Event)]`: a record with a topic, a key and a version.
 
-use eventsmith_codegen::emit::{EventImpl, JsonShape, KeyField, Paths, Shape, TypeImpls, json_event};
-use eventsmith_codegen::names::{self, plain};
+use eventsmith_codegen::emit::{EventImpl, JsonShape, KeyField, Shape, TypeImpls, json_event};
+use eventsmith_codegen::names;
 use eventsmith_schema::diagnostic::suggest;
 use eventsmith_schema::{Level, topic};
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Fields, LitStr};
 
 use crate::attributes::{self, Errors, Settings};
-use crate::container::{self, Container, Format, NAMING};
+use crate::bridge::{Bridge, plain, spelt};
+use crate::container::{Container, Format, NAMING};
 use crate::field::{self, Field};
 use crate::json;
 use crate::template::Template;
@@ -27,12 +28,12 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         }
     };
     let settings = Settings::read(&input.attrs, "an event", &[&OF_AN_EVENT[..], &NAMING].concat(), errors);
-    let paths = container::paths(&settings, errors);
+    let bridge = Bridge::new(&settings, errors);
     let format =
         if settings.choice("format", &["avro", "json"], errors) == Some(1) { Format::Json } else { Format::Avro };
     let container = Container::read(ident, &input.attrs, &settings, "", format, errors);
-    let fields = field::read_all(fields, &container, true, &paths, errors);
-    let Paths { runtime, .. } = &paths;
+    let fields = field::read_all(fields, &container, true, &bridge, errors);
+    let Bridge { runtime, .. } = &bridge;
 
     let topic = settings.text("topic", errors);
     match &topic {
@@ -42,14 +43,14 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         }
         _ => {}
     }
-    let key = identities("key", &settings, &fields, format, &paths, errors);
+    let key = identities("key", &settings, &fields, format, &bridge, errors);
     if key.is_empty() && errors.is_empty() {
         errors.at(
             ident,
             "an event needs a partition key; put `#[event(key)]` on the field whose events must stay in order",
         );
     }
-    let subject = identities("subject", &settings, &fields, format, &paths, errors);
+    let subject = identities("subject", &settings, &fields, format, &bridge, errors);
     match (fields.iter().find(|field| field.is_pii()), subject.get(1)) {
         (_, Some(second)) => errors.at(&second.written, "an event's personal data belongs to one subject; keep one"),
         (Some(personal), _) if subject.is_empty() && errors.is_empty() => {
@@ -113,25 +114,25 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         .hole(quote!(|schema| schema.string(<Self as #runtime::Event>::TYPE)))
         .raw("}");
     let codecs = match format {
-        Format::Avro => avro_impls(ident, &container, template, &fields, &paths),
-        Format::Json => json_impls(ident, &container, &template, &fields, &paths),
+        Format::Avro => avro_impls(ident, &container, template, &fields, &bridge),
+        Format::Json => json_impls(ident, &container, &template, &fields, &bridge),
     };
 
-    let lineage = previous.as_ref().map(|previous| lineage_checks(ident, previous, &key, &paths));
+    let lineage = previous.as_ref().map(|previous| lineage_checks(ident, previous, &key, &bridge));
     let key = key.into_iter().map(|part| part.field).collect();
     let event = EventImpl {
-        ident: ident.clone(),
+        ident: spelt(ident),
         format,
         topic,
-        wire_type,
+        wire_type: bridge.lend(wire_type),
         version,
-        previous: previous.map(|path| path.to_token_stream()),
-        upcast,
+        previous: previous.map(|path| bridge.lend(path)),
+        upcast: upcast.map(|body| bridge.lend(body)),
         revisions: Vec::new(),
         key,
         subject: subject.into_iter().next().map(|subject| subject.field.name),
     };
-    Some([codecs, event.emit(&paths)].into_iter().chain(lineage).collect())
+    Some([codecs, bridge.emit(|paths| event.emit(paths))].into_iter().chain(lineage).collect())
 }
 
 /// `declaration` is the `x-event` member, with the comma before it.
@@ -140,12 +141,13 @@ fn avro_impls(
     container: &Container,
     declaration: Template,
     fields: &[Field],
-    paths: &Paths,
+    bridge: &Bridge,
 ) -> TokenStream {
     let mut template = container.opening("record");
-    field::describe_all(fields, template.append(declaration), paths);
-    let (describe, shape) = (template.named(container.name.full()), Shape::Record(field::members(fields)));
-    TypeImpls { ident: ident.clone(), shape, describe: quote!(#describe;), view: None, keyed: false }.emit(paths)
+    field::describe_all(fields, template.append(declaration), bridge);
+    let (describe, shape) = (template.named(container.name.full()), Shape::Record(field::members(fields, bridge)));
+    let impls = TypeImpls { ident: spelt(ident), shape, describe: bridge.lend(describe), view: None, keyed: false };
+    bridge.emit(|paths| impls.emit(paths))
 }
 
 fn json_impls(
@@ -153,15 +155,14 @@ fn json_impls(
     container: &Container,
     declaration: &Template,
     fields: &[Field],
-    paths: &Paths,
+    bridge: &Bridge,
 ) -> TokenStream {
     let (mut template, declare) = (container.json_opening(), declaration.at_root());
-    let shape = JsonShape::Object(json::object(fields, None, template.hole(quote!(|schema| #declare)), paths));
+    let shape = JsonShape::Object(json::object(fields, None, template.hole(quote!(|schema| #declare)), bridge));
     let properties: Vec<&str> =
         fields.iter().filter(|field| field.codec.is_some()).map(|field| field.name.as_str()).collect();
-    [json::impls(ident, shape, &template, container, paths), json_event(ident, &properties, paths)]
-        .into_iter()
-        .collect()
+    let event = bridge.emit(|paths| json_event(&spelt(ident), &properties, paths));
+    [json::impls(ident, shape, &template, container, bridge), event].into_iter().collect()
 }
 
 /// A field that identifies something: a part of the key, or the subject.
@@ -180,7 +181,7 @@ fn identities(
     settings: &Settings,
     fields: &[Field],
     format: Format,
-    paths: &Paths,
+    bridge: &Bridge,
     errors: &mut Errors,
 ) -> Vec<Identity> {
     let mut found = Vec::new();
@@ -189,7 +190,7 @@ fn identities(
         let (first, rest) = path.split_once('.').unwrap_or((&path, ""));
         match fields.iter().find(|field| field.codec.is_some() && (field.name == first || plain(&field.ident) == first))
         {
-            Some(field) => found.extend(identity(role, field, rest, &text, format, paths, errors)),
+            Some(field) => found.extend(identity(role, field, rest, &text, format, bridge, errors)),
             None => errors.at(
                 &text,
                 format!(
@@ -207,7 +208,7 @@ fn identities(
                 vec![LitStr::new("", mark.name.span())]
             };
             found.extend(
-                inner.iter().filter_map(|text| identity(role, field, &text.value(), text, format, paths, errors)),
+                inner.iter().filter_map(|text| identity(role, field, &text.value(), text, format, bridge, errors)),
             );
         }
     }
@@ -220,7 +221,7 @@ fn identity(
     inside: &str,
     written: &LitStr,
     format: Format,
-    Paths { wire, .. }: &Paths,
+    bridge: &Bridge,
     errors: &mut Errors,
 ) -> Option<Identity> {
     let steps: Vec<&str> = inside.split_terminator('.').collect();
@@ -242,18 +243,17 @@ fn identity(
         return None;
     }
     // The path is the schema's, and a nested struct with `rename_all` spells its fields in snake case.
-    let inner = steps.iter().map(|step| {
-        let mut ident = names::ident(&names::snake(step));
-        ident.set_span(written.span());
-        ident
-    });
+    let inner = steps
+        .iter()
+        .map(|step| format_ident!("{}", names::Ident::new(names::snake(step)).to_string(), span = written.span()));
     let (first, span) = (&field.ident, if steps.is_empty() { field.ty.span() } else { written.span() });
-    let (wire, reach) = (field::respan(wire, span), quote_spanned!(span=> |event: &Self| &event.#first #(.#inner)*));
+    let (wire, reach) =
+        (field::respan(&bridge.wire, span), quote_spanned!(span=> |event: &Self| &event.#first #(.#inner)*));
     let key_field = match field.codec.as_ref().filter(|_| steps.is_empty() || format == Format::Json) {
         Some(codec) => quote_spanned!(span=> #wire::own_key::<#codec, Self, _>(#reach)),
         None => quote_spanned!(span=> #wire::nested_key(#reach)),
     };
-    let (encoding, call) = (quote!(#key_field.encoding), quote!(field(#key_field, self)));
+    let (encoding, call) = (bridge.lend(quote!(#key_field.encoding)), bridge.lend(quote!(field(#key_field, self))));
     let under = |name: &String| [&[name.as_str()], &steps[..]].concat().join(".");
     Some(Identity {
         written: written.clone(),
@@ -292,7 +292,7 @@ fn lineage_checks(
     ident: &Ident,
     previous: &syn::Path,
     key: &[Identity],
-    Paths { runtime, wire, .. }: &Paths,
+    Bridge { runtime, wire, .. }: &Bridge,
 ) -> TokenStream {
     let (old, new) = (quote!(<#previous as #runtime::Event>), quote!(<#ident as #runtime::Event>));
     let same_fields = key.iter().enumerate().map(|(index, part)| {

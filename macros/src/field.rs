@@ -1,6 +1,6 @@
 //! A field: its settings, its codec and its part of the schema.
 
-use eventsmith_codegen::emit::{Member, Paths, number};
+use eventsmith_codegen::emit::Member;
 use eventsmith_schema::limits::DECIMAL_DIGITS;
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -8,6 +8,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, GenericArgument, PathArguments, Type};
 
 use crate::attributes::{Errors, Settings, doc, string};
+use crate::bridge::{Bridge, spelt};
 use crate::container::{Container, Format};
 use crate::template::Template;
 
@@ -35,12 +36,12 @@ pub fn read_all(
     fields: &syn::Fields,
     container: &Container,
     in_event: bool,
-    paths: &Paths,
+    bridge: &Bridge,
     errors: &mut Errors,
 ) -> Vec<Field> {
     let mut all: Vec<Field> = Vec::new();
     for (ident, field) in fields.iter().filter_map(|field| Some((field.ident.as_ref()?, field))) {
-        let field = Field::read(ident, field, container, in_event, paths, errors);
+        let field = Field::read(ident, field, container, in_event, bridge, errors);
         if field.codec.is_some() && all.iter().any(|other| other.codec.is_some() && other.name == field.name) {
             errors.at(ident, format!("two fields are called `{}` in the schema; rename one", field.name));
         }
@@ -50,13 +51,17 @@ pub fn read_all(
 }
 
 /// Adds the `fields` member, and closes the record.
-pub fn describe_all(fields: &[Field], template: &mut Template, paths: &Paths) {
+pub fn describe_all(fields: &[Field], template: &mut Template, bridge: &Bridge) {
     let written = fields.iter().filter_map(|field| Some((field, field.codec.as_ref()?)));
-    template.key("fields").list(written, |template, (field, codec)| field.describe(codec, template, paths)).raw("}");
+    template.key("fields").list(written, |template, (field, codec)| field.describe(codec, template, bridge)).raw("}");
 }
 
-pub fn members(fields: &[Field]) -> Vec<Member> {
-    fields.iter().map(|field| Member { ident: field.ident.clone(), codec: field.codec.clone() }).collect()
+pub fn members(fields: &[Field], bridge: &Bridge) -> Vec<Member> {
+    let member = |field: &Field| Member {
+        ident: spelt(&field.ident),
+        codec: field.codec.as_ref().map(|codec| bridge.lend(codec)),
+    };
+    fields.iter().map(member).collect()
 }
 
 impl Field {
@@ -65,7 +70,7 @@ impl Field {
         field: &syn::Field,
         container: &Container,
         in_event: bool,
-        paths: &Paths,
+        bridge: &Bridge,
         errors: &mut Errors,
     ) -> Self {
         let is_json = container.format == Format::Json;
@@ -96,15 +101,15 @@ impl Field {
         let codec = (!skipped).then(|| match inside_option.filter(|_| default.is_some()) {
             _ if is_json => {
                 check_mark(&field.ty, &settings, errors);
-                let json = respan(&paths.json, field.ty.span());
+                let json = respan(&bridge.json, field.ty.span());
                 quote_spanned!(field.ty.span()=> #json::AsKey)
             }
             // Before Avro 1.12 a default had to be of the first branch, so null goes last.
             Some(inner) => {
-                let (wire, inner) = (&paths.wire, codec(inner, &settings, paths, errors));
+                let (wire, inner) = (&bridge.wire, codec(inner, &settings, bridge, errors));
                 quote!(#wire::Nullable<#inner, { #wire::NO_NULL }>)
             }
-            None => codec(&field.ty, &settings, paths, errors),
+            None => codec(&field.ty, &settings, bridge, errors),
         });
         let name = container.part_name(ident, &settings, errors);
         let aliases = if is_json {
@@ -132,7 +137,7 @@ impl Field {
         self.settings.get("pii").is_some()
     }
 
-    fn describe(&self, codec: &TokenStream, template: &mut Template, Paths { wire, .. }: &Paths) {
+    fn describe(&self, codec: &TokenStream, template: &mut Template, Bridge { wire, .. }: &Bridge) {
         template.raw(r#"{"name":"#).string(&self.name).key("type").hole(quote!(#wire::describe::<#codec>));
         template.optional("doc", self.doc.as_deref()).strings("aliases", &self.aliases);
         let ty = &self.ty;
@@ -161,7 +166,7 @@ fn default_value(given: Option<&Expr>, span: proc_macro2::Span, optional: bool) 
 }
 
 /// The codec of `ty` under `settings`.
-pub fn codec(ty: &Type, settings: &Settings, Paths { wire, .. }: &Paths, errors: &mut Errors) -> TokenStream {
+pub fn codec(ty: &Type, settings: &Settings, Bridge { wire, .. }: &Bridge, errors: &mut Errors) -> TokenStream {
     refuse_known_misfits(ty, errors);
     let mut bearing =
         settings.iter().filter(|setting| ["precision", "unit", "pii"].iter().any(|name| setting.name == name));
@@ -212,7 +217,7 @@ fn decimal(ty: &Type, settings: &Settings, errors: &mut Errors) -> Option<[proc_
         }
         _ => {}
     }
-    Some([precision?, scale?].map(|digits| number(digits as usize)))
+    Some([precision?, scale?].map(proc_macro2::Literal::u32_unsuffixed))
 }
 
 /// Types that people often try, with a better message than a missing trait would give.

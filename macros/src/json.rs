@@ -1,13 +1,15 @@
 //! `#[derive(Json)]`, and the JSON half of `#[derive(Event)]`: structs, newtypes and enums.
 
-use eventsmith_codegen::emit::{JsonField, JsonImpl, JsonObject, JsonShape, Paths, Presence};
+use eventsmith_codegen::emit::{JsonField, JsonImpl, JsonObject, JsonShape, Presence, Rust};
+use eventsmith_codegen::names;
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DataEnum, DeriveInput, Fields, Type};
 
 use crate::attributes::{Errors, Settings, doc};
-use crate::container::{self, Container, Format, NAMING};
+use crate::bridge::{Bridge, spelt};
+use crate::container::{Container, Format, NAMING};
 use crate::field::{self, Field};
 use crate::template::Template;
 
@@ -25,18 +27,18 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         _ => ("a type that is not an event", NAMING.to_vec()),
     };
     let settings = Settings::read(&input.attrs, what, &known, errors);
-    let paths = container::paths(&settings, errors);
+    let bridge = Bridge::new(&settings, errors);
     let container = Container::read(&input.ident, &input.attrs, &settings, "", Format::Json, errors);
     let mut template = container.json_opening();
     let shape = match &input.data {
         Data::Struct(data) if matches!(data.fields, Fields::Unnamed(_)) => {
             let inner = sole_type(&data.fields, errors)?;
-            template.key("allOf").raw("[").hole(describe(inner, &paths)).raw("]}");
-            JsonShape::Newtype(inner.to_token_stream(), own(inner, &paths))
+            template.key("allOf").raw("[").hole(describe(inner, &bridge)).raw("]}");
+            JsonShape::Newtype(bridge.lend(inner), own(inner, &bridge))
         }
         Data::Struct(data) => {
-            let fields = field::read_all(&data.fields, &container, false, &paths, errors);
-            JsonShape::Object(object(&fields, None, &mut template, &paths))
+            let fields = field::read_all(&data.fields, &container, false, &bridge, errors);
+            JsonShape::Object(object(&fields, None, &mut template, &bridge))
         }
         Data::Enum(data) if data.variants.is_empty() => {
             errors.at(&input.ident, "an enum with no variants has no values; add one");
@@ -44,12 +46,11 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         }
         Data::Enum(data) if has_data(data) => {
             let tag = settings.text("tag", errors).map_or(TAG.to_owned(), |tag| tag.value());
-            tagged(data, tag, &container, &mut template, &paths, errors)
+            tagged(data, tag, &container, &mut template, &bridge, errors)
         }
         Data::Enum(data) => {
             let symbols = variant_names(data, &["rename"], &container, errors);
-            let symbols: Vec<(Ident, String)> =
-                symbols.into_iter().map(|(variant, name, _)| (variant.ident.clone(), name)).collect();
+            let symbols: Vec<_> = symbols.into_iter().map(|(variant, name, _)| (spelt(&variant.ident), name)).collect();
             let texts: Vec<String> = symbols.iter().map(|(_, text)| text.clone()).collect();
             template.key("type").string("string").strings("enum", &texts).raw("}");
             JsonShape::Symbols(symbols)
@@ -59,7 +60,7 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
             return None;
         }
     };
-    Some(impls(&input.ident, shape, &template, &container, &paths))
+    Some(impls(&input.ident, shape, &template, &container, &bridge))
 }
 
 /// The `Json` and `Describe` impls of a type whose schema is `template`.
@@ -68,10 +69,10 @@ pub fn impls(
     shape: JsonShape,
     template: &Template,
     container: &Container,
-    paths: &Paths,
+    bridge: &Bridge,
 ) -> TokenStream {
-    let (json, describe) = (&paths.json, template.named(container.name.full()));
-    let codecs = JsonImpl { ident: ident.clone(), shape, rule: None, keyed: true }.emit(paths);
+    let (json, describe) = (&bridge.json, template.named(container.name.full()));
+    let codecs = bridge.emit(|paths| JsonImpl { ident: spelt(ident), shape, rule: None, keyed: true }.emit(paths));
     quote! {
         #codecs
         impl #json::Describe for #ident {
@@ -81,13 +82,13 @@ pub fn impls(
 }
 
 /// With every use at the type's own place, rustc reports a type that has no JSON form there.
-fn own(ty: &Type, paths: &Paths) -> TokenStream {
-    let json = field::respan(&paths.json, ty.span());
-    quote_spanned!(ty.span()=> #json::Own)
+fn own(ty: &Type, bridge: &Bridge) -> Rust {
+    let json = field::respan(&bridge.json, ty.span());
+    bridge.lend(quote_spanned!(ty.span()=> #json::Own))
 }
 
-fn describe(ty: &Type, paths: &Paths) -> TokenStream {
-    let json = field::respan(&paths.json, ty.span());
+fn describe(ty: &Type, bridge: &Bridge) -> TokenStream {
+    let json = field::respan(&bridge.json, ty.span());
     quote_spanned!(ty.span()=> #json::describe::<#ty>)
 }
 
@@ -101,14 +102,14 @@ fn sole_type<'a>(fields: &'a Fields, errors: &mut Errors) -> Option<&'a Type> {
 }
 
 /// Adds the members of a closed object's schema, with a `tag` of this name and value, and closes it.
-pub fn object(fields: &[Field], tag: Option<(&str, &str)>, template: &mut Template, paths: &Paths) -> JsonObject {
+pub fn object(fields: &[Field], tag: Option<(&str, &str)>, template: &mut Template, bridge: &Bridge) -> JsonObject {
     let lower = |field: &Field| JsonField {
-        member: field.ident.to_token_stream(),
+        member: spelt(&field.ident),
         name: field.name.clone(),
-        codec: own(&field.ty, paths),
+        codec: own(&field.ty, bridge),
         presence: match &field.default {
             _ if field.codec.is_none() => Presence::Skipped,
-            Some(value) => Presence::Defaulted(value.clone()),
+            Some(value) => Presence::Defaulted(bridge.lend(value)),
             None if field.is_optional() => Presence::OptionalOrNull,
             None => Presence::Required,
         },
@@ -116,7 +117,7 @@ pub fn object(fields: &[Field], tag: Option<(&str, &str)>, template: &mut Templa
     let object = JsonObject { fields: fields.iter().map(lower).collect(), others: None };
     close_object(&object, tag, template, |template, index| {
         let (field, ty) = (&fields[index], &fields[index].ty);
-        template.hole(describe(ty, paths)).hole(quote!(|schema| schema.reopen()));
+        template.hole(describe(ty, bridge)).hole(quote!(|schema| schema.reopen()));
         template.optional("description", field.doc.as_deref()).strings("x-aliases", &field.aliases);
         field.default.iter().for_each(|value| _ = template.hole(quote!(|schema| schema.default_member::<#ty>(#value))));
         template.raw("}");
@@ -172,7 +173,7 @@ fn tagged(
     tag: String,
     container: &Container,
     template: &mut Template,
-    paths: &Paths,
+    bridge: &Bridge,
     errors: &mut Errors,
 ) -> JsonShape {
     let mut variants = Vec::new();
@@ -181,18 +182,18 @@ fn tagged(
         template.optional("description", doc(&variant.attrs).as_deref());
         let fields = if let Fields::Unnamed(_) = variant.fields {
             let Some(ty) = sole_type(&variant.fields, errors) else { return };
-            let content = JsonField { member: quote!(0), name: CONTENT.to_owned(), codec: own(ty, paths), presence: Presence::Required };
+            let content = JsonField { member: names::Ident::new("0"), name: CONTENT.to_owned(), codec: own(ty, bridge), presence: Presence::Required };
             let fields = JsonObject { fields: vec![content], others: None };
-            close_object(&fields, Some((&tag, &name)), template, |template, _| _ = template.hole(describe(ty, paths)));
+            close_object(&fields, Some((&tag, &name)), template, |template, _| _ = template.hole(describe(ty, bridge)));
             fields
         } else {
             let inner = Container::read(&variant.ident, &[], &settings.only("rename_all"), "", Format::Json, errors);
-            object(&field::read_all(&variant.fields, &inner, false, paths, errors), Some((&tag, &name)), template, paths)
+            object(&field::read_all(&variant.fields, &inner, false, bridge, errors), Some((&tag, &name)), template, bridge)
         };
         if fields.fields.iter().any(|field| field.name == tag) {
             errors.at(&variant.ident, format!(r#"the property `{tag}` tells the variants apart; rename the field, or choose another with `#[event(tag = "…")]`"#));
         }
-        variants.push((variant.ident.clone(), name, fields));
+        variants.push((spelt(&variant.ident), name, fields));
     });
     template.raw("}");
     JsonShape::Tagged(tag, variants)

@@ -4,6 +4,7 @@
 //! every attribute.
 
 mod attributes;
+mod bridge;
 mod container;
 mod event;
 mod field;

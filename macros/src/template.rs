@@ -1,6 +1,5 @@
 //! A type's schema as JSON, with holes for what a derive cannot see: the types of its fields.
 
-use eventsmith_codegen::emit::json_literal;
 use eventsmith_schema::avro::REFERENCE_MARK;
 use eventsmith_schema::json::quote as json_string;
 use proc_macro2::TokenStream;
@@ -59,13 +58,13 @@ impl Template {
 
     /// A call that writes this as the definition of `name`.
     pub fn named(&self, name: &str) -> TokenStream {
-        let (text, holes) = (json_literal(&self.text), &self.holes);
+        let (text, holes) = (&self.text, &self.holes);
         quote!(schema.named::<Self>(#name, #text, &[#(#holes),*]))
     }
 
     /// A call that writes this, unless the type is inside another.
     pub fn at_root(&self) -> TokenStream {
-        let (text, holes) = (json_literal(&self.text), &self.holes);
+        let (text, holes) = (&self.text, &self.holes);
         quote!(schema.fill_at_root(#text, &[#(#holes),*]))
     }
 
@@ -77,7 +76,7 @@ impl Template {
 
     /// A call that writes this as it is.
     pub fn unnamed(&self) -> TokenStream {
-        let (text, holes) = (json_literal(&self.text), &self.holes);
+        let (text, holes) = (&self.text, &self.holes);
         quote!(schema.fill(#text, &[#(#holes),*]))
     }
 }

@@ -1,14 +1,13 @@
 //! `#[derive(Topic)]`: the producer, the handler trait and the consumer for an enum of events.
 
-use eventsmith_codegen::emit::{Family, Paths, TopicStubs};
-use eventsmith_codegen::names::plain;
+use eventsmith_codegen::emit::{Family, TopicStubs};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DeriveInput, Fields};
 
 use crate::attributes::{Errors, Settings};
-use crate::container;
+use crate::bridge::{Bridge, plain, spelt};
 
 pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
     let ident = &input.ident;
@@ -19,23 +18,23 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
             return None;
         }
     };
-    let paths = container::paths(
+    let bridge = Bridge::new(
         &Settings::read(&input.attrs, "a topic, which takes its name from its events,", &["crate"], errors),
         errors,
     );
-    let mut families = Vec::new();
+    let mut events = Vec::new();
     for variant in variants {
         Settings::read(&variant.attrs, "a topic's variant", &[], errors);
         match &variant.fields {
             Fields::Unnamed(fields) if fields.unnamed.len() == 1 => {
-                families.push(Family { variant: variant.ident.clone(), newest: fields.unnamed[0].ty.to_token_stream() })
+                events.push((&variant.ident, &fields.unnamed[0].ty))
             }
             _ => errors.at(variant, format!("a topic's variant holds one event, as in `{0}({0})`", variant.ident)),
         }
     }
-    let (Paths { runtime, wire, .. }, first) = (&paths, &families.first()?.newest);
+    let (Bridge { runtime, wire, .. }, first) = (&bridge, events.first()?.1);
     let name = quote!(<#first as #runtime::Event>::TOPIC);
-    let checks = families[1..].iter().map(|Family { newest, .. }| {
+    let checks = events[1..].iter().map(|(_, newest)| {
         let (this, first) = (quote!(<#newest as #runtime::Event>), quote!(<#first as #runtime::Event>));
         quote_spanned! {newest.span()=>
             const _: () = {
@@ -47,7 +46,15 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
     let checks: TokenStream = checks.collect();
     let enum_name = plain(ident);
     let stem = enum_name.strip_suffix("Events").or(enum_name.strip_suffix("Event")).unwrap_or(&enum_name).to_owned();
-    let stubs =
-        TopicStubs { ident: ident.clone(), visibility: input.vis.to_token_stream(), stem, name, families }.emit(&paths);
-    Some(quote!(#(#[allow(dead_code)] #stubs)* #checks))
+    let families =
+        events.iter().map(|(variant, newest)| Family { variant: spelt(variant), newest: bridge.lend(newest) });
+    let stubs = TopicStubs {
+        ident: spelt(ident),
+        visibility: bridge.lend(&input.vis),
+        stem,
+        name: bridge.lend(name),
+        families: families.collect(),
+    };
+    let stubs = bridge.emit(|paths| stubs.emit(&bridge.lend(quote!(#[allow(dead_code)])), paths));
+    Some(quote!(#stubs #checks))
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use eventsmith_codegen::emit::{Branch, Content, Paths, Shape, TypeImpls};
+use eventsmith_codegen::emit::{Branch, Content, Shape, TypeImpls};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::{Data, DataEnum, DeriveInput, Fields};
 
 use crate::attributes::{Errors, Settings};
-use crate::container::{self, Container, Format, NAMING};
+use crate::bridge::{Bridge, spelt};
+use crate::container::{Container, Format, NAMING};
 use crate::field::{self, TYPING};
 use crate::template::Template;
 
@@ -22,55 +23,54 @@ pub fn derive(input: &DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
         _ => ("a type that is not an event", &NAMING),
     };
     let settings = Settings::read(&input.attrs, what, known, errors);
-    let paths = container::paths(&settings, errors);
+    let bridge = Bridge::new(&settings, errors);
     let container = Container::read(&input.ident, &input.attrs, &settings, "", Format::Avro, errors);
     let (shape, describe) = match &input.data {
         Data::Struct(data) if matches!(data.fields, Fields::Unnamed(_)) => {
-            let (inner, codec) = sole_value(&data.fields, &input.ident, &paths, errors)?;
-            let wire = &paths.wire;
+            let (inner, codec) = sole_value(&data.fields, &input.ident, &bridge, errors)?;
+            let wire = &bridge.wire;
             (
-                Shape::Newtype { inner: inner.to_token_stream(), codec: codec.clone() },
+                Shape::Newtype { inner: bridge.lend(inner), codec: bridge.lend(&codec) },
                 quote!(#wire::describe::<#codec>(schema)),
             )
         }
         Data::Struct(data) => {
-            let (members, describe) = record(&data.fields, &container, &paths, errors);
+            let (members, describe) = record(&data.fields, &container, &bridge, errors);
             (Shape::Record(members), describe)
         }
         Data::Enum(data) if data.variants.is_empty() => {
             errors.at(&input.ident, "an enum with no variants has no values; add one");
             return None;
         }
-        Data::Enum(data) if is_union(data) => union(&input.ident, data, &container, &paths, errors),
+        Data::Enum(data) if is_union(data) => union(&input.ident, data, &container, &bridge, errors),
         Data::Enum(data) => symbols(data, &container, errors),
         Data::Union(data) => {
             errors.at(data.union_token, "a Rust `union` does not know what it holds; use an `enum`");
             return None;
         }
     };
-    Some(
-        TypeImpls { ident: input.ident.clone(), shape, describe: quote!(#describe;), view: None, keyed: true }
-            .emit(&paths),
-    )
+    let impls =
+        TypeImpls { ident: spelt(&input.ident), shape, describe: bridge.lend(describe), view: None, keyed: true };
+    Some(bridge.emit(|paths| impls.emit(paths)))
 }
 
 fn record(
     fields: &Fields,
     container: &Container,
-    paths: &Paths,
+    bridge: &Bridge,
     errors: &mut Errors,
 ) -> (Vec<eventsmith_codegen::emit::Member>, TokenStream) {
     let (fields, mut template) =
-        (field::read_all(fields, container, false, paths, errors), container.opening("record"));
-    field::describe_all(&fields, &mut template, paths);
-    (field::members(&fields), template.named(container.name.full()))
+        (field::read_all(fields, container, false, bridge, errors), container.opening("record"));
+    field::describe_all(&fields, &mut template, bridge);
+    (field::members(&fields, bridge), template.named(container.name.full()))
 }
 
 /// The type and the codec of what a newtype or a tuple variant holds.
 fn sole_value<'a>(
     fields: &'a Fields,
     owner: &Ident,
-    paths: &Paths,
+    bridge: &Bridge,
     errors: &mut Errors,
 ) -> Option<(&'a syn::Type, TokenStream)> {
     let Some(only) = fields.iter().next().filter(|_| fields.len() == 1) else {
@@ -85,7 +85,7 @@ fn sole_value<'a>(
         errors.at(itself, "only a record can contain itself in Avro; give this field a name");
     }
     let settings = Settings::read(&only.attrs, "an unnamed field", &TYPING, errors);
-    Some((&only.ty, field::codec(&only.ty, &settings, paths, errors)))
+    Some((&only.ty, field::codec(&only.ty, &settings, bridge, errors)))
 }
 
 fn symbols(data: &DataEnum, container: &Container, errors: &mut Errors) -> (Shape, TokenStream) {
@@ -102,7 +102,7 @@ fn symbols(data: &DataEnum, container: &Container, errors: &mut Errors) -> (Shap
         if !matches!(variant.fields, Fields::Unit) {
             errors.at(&variant.fields, "a symbol holds nothing; take away the brackets");
         }
-        symbols.push((variant.ident.clone(), symbol));
+        symbols.push((spelt(&variant.ident), symbol));
     }
     let mut template = container.opening("enum");
     let texts: Vec<String> = symbols.iter().map(|(_, symbol)| symbol.clone()).collect();
@@ -115,21 +115,21 @@ fn union(
     ident: &Ident,
     data: &DataEnum,
     container: &Container,
-    paths: &Paths,
+    bridge: &Bridge,
     errors: &mut Errors,
 ) -> (Shape, TokenStream) {
-    let (wire, mut seen) = (&paths.wire, HashSet::new());
+    let (wire, mut seen) = (&bridge.wire, HashSet::new());
     let lowered = data.variants.iter().filter_map(|variant| {
         let (content, describe, avro_type) = if let Fields::Unnamed(_) = variant.fields {
             Settings::read(&variant.attrs, "a variant of one value, which has no name in the schema,", &[], errors);
-            let (ty, codec) = sole_value(&variant.fields, ident, paths, errors)?;
+            let (ty, codec) = sole_value(&variant.fields, ident, bridge, errors)?;
             if field::wrapped(ty, "Option").is_some() {
                 errors.at(
                     ty,
                     "a union cannot hold a union; put the `Option` around the whole enum, or give this field a name",
                 );
             }
-            (Content::Value(codec.clone()), quote!(#wire::describe::<#codec>), underlying(ty))
+            (Content::Value(bridge.lend(&codec)), quote!(#wire::describe::<#codec>), underlying(ty))
         } else {
             let settings = Settings::read(&variant.attrs, "a variant", &NAMING[..5], errors);
             // `Card { card: Card }`, and an `Other` in each of two enums, must not share a name.
@@ -142,7 +142,7 @@ fn union(
                 Format::Avro,
                 errors,
             );
-            let (members, describe) = record(&variant.fields, &record_of_variant, paths, errors);
+            let (members, describe) = record(&variant.fields, &record_of_variant, bridge, errors);
             (Content::Fields(members), quote!(|schema| #describe), record_of_variant.name.to_string())
         };
         if !seen.insert(avro_type) {
@@ -151,7 +151,7 @@ fn union(
                 "a union cannot have two branches of one Avro type; give this variant named fields",
             );
         }
-        Some((Branch { ident: variant.ident.clone(), content }, describe))
+        Some((Branch { ident: spelt(&variant.ident), content }, describe))
     });
     let (branches, holes): (Vec<_>, Vec<_>) = lowered.unzip();
     let describe = Template::default().list(holes, |template, hole| _ = template.hole(hole)).unnamed();

@@ -33,13 +33,13 @@ impl Generate {
         let Some(generated) = generate(&self.includes.with(&self.paths), &mut report) else {
             return self.reporting.conclude(&mut report, &[]);
         };
-        let code = generated.code.whole();
-        let stale = self.check && !is_current(&self.out, &code);
+        let code = &generated.code;
+        let stale = self.check && !is_current(&self.out, code);
         if generated.passes() && !self.check {
             if self.out == Path::new("-") {
-                std::io::stdout().write_all(code.as_bytes())?;
+                write!(std::io::stdout().lock(), "{code}")?;
             } else {
-                write_if_changed(&self.out, &code)
+                write_if_changed(&self.out, code)
                     .map_err(|error| format!("cannot write {}: {error}", self.out.display()))?;
             }
         }

@@ -23,6 +23,7 @@ pub mod emit;
 pub mod generate;
 #[doc(hidden)]
 pub mod names;
+mod rust;
 
 #[cfg(feature = "build")]
 pub use build::{Build, Error, Result, compile};

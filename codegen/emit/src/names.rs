@@ -1,11 +1,13 @@
 //! Rust names for a schema's names.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
-use proc_macro2::{Ident, Span};
 
-/// Keywords of every edition that may be written as `r#word`.
+use crate::rust::{Rust, ToRust, rust};
+
+/// Keywords of every edition that may be written as `r#word`, in order.
 const KEYWORDS: [&str; 48] = [
     "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do", "dyn", "else", "enum",
     "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro", "match", "mod", "move",
@@ -44,14 +46,50 @@ pub fn spellable(mut word: String, fallback: &str) -> String {
     }
 }
 
-/// `word`, which one of the functions above made, as an identifier.
-pub fn ident(word: &str) -> Ident {
-    if KEYWORDS.contains(&word) { Ident::new_raw(word, Span::call_site()) } else { Ident::new(word, Span::call_site()) }
+/// An identifier, as Rust spells it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ident(String);
+
+impl Ident {
+    /// `word`, less whatever an identifier cannot hold.
+    pub fn new(word: impl Into<String>) -> Self {
+        let mut word = word.into();
+        if !word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            word.retain(unicode_ident::is_xid_continue);
+        }
+        Self(if KEYWORDS.binary_search(&word.as_str()).is_ok() { format!("r#{word}") } else { word })
+    }
+
+    /// The identifier as users say it, without `r#`.
+    pub fn plain(&self) -> &str {
+        self.0.strip_prefix("r#").unwrap_or(&self.0)
+    }
 }
 
-/// The identifier as users say it, without `r#`.
-pub fn plain(ident: &Ident) -> String {
-    syn::ext::IdentExt::unraw(ident).to_string()
+impl fmt::Display for Ident {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl From<Ident> for Rust {
+    fn from(ident: Ident) -> Self {
+        rust!("{ident}", ident)
+    }
+}
+
+impl ToRust for Ident {
+    fn write(&self, out: &mut impl fmt::Write) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// Whether `text` is a path such as `schemars::JsonSchema`.
+pub fn is_path(text: &str) -> bool {
+    let is_identifier = |word: &str| {
+        word.starts_with(|first| first == '_' || unicode_ident::is_xid_start(first)) && Ident::new(word).0 == word
+    };
+    text.strip_prefix("::").unwrap_or(text).split("::").all(is_identifier)
 }
 
 /// Names that must differ from one another.
@@ -62,7 +100,7 @@ impl Scope {
     /// `wanted`, or if that is taken the same with the first free number. First come, first
     /// served, so that a field added at the end never takes the name of one before it.
     pub fn claim(&mut self, wanted: &str) -> Ident {
-        ident(&self.claim_with(wanted, &[""]))
+        Ident::new(if self.0.insert(wanted.to_owned()) { wanted.to_owned() } else { self.claim_with(wanted, &[""]) })
     }
 
     /// Whether nothing has taken `name`.

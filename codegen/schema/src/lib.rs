@@ -35,6 +35,8 @@ pub mod json;
 pub mod json_schema;
 mod level;
 pub mod limits;
+#[cfg(feature = "project")]
+pub mod parallel;
 #[cfg(feature = "plain-json")]
 pub mod plain;
 #[cfg(feature = "project")]

@@ -91,7 +91,7 @@ impl Init {
         self.create(&script, include_str!("templates/build.rs"))?;
         if other_script && has_program {
             let generated = reported(|report| generate(&inputs, report))?;
-            self.create(GENERATED, &generated.code.whole())?;
+            self.create(GENERATED, &generated.code.to_string())?;
         }
         if has_program {
             self.create(program, &service(manifest.package(), other_script, had_tokio))?;

@@ -1,9 +1,8 @@
 //! A type's codec: straight-line code that writes it, reads it, and reads into it.
 
-use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
-
-use super::{Paths, number};
+use super::{DEFAULT, ERR, OK, Paths};
+use crate::names::Ident;
+use crate::rust::{Rust, lines, rust};
 
 /// A type, as far as its codec cares.
 #[derive(Clone, Debug)]
@@ -12,8 +11,8 @@ pub struct TypeImpls {
     pub ident: Ident,
     /// Its parts.
     pub shape: Shape,
-    /// Statements that write its schema to `schema`.
-    pub describe: TokenStream,
+    /// An expression that writes its schema to `schema`.
+    pub describe: Rust,
     /// The name of its borrowed view, which has the same parts.
     pub view: Option<Ident>,
     /// Whether it may be part of a key.
@@ -32,9 +31,9 @@ pub enum Shape {
     /// A tuple struct that is written as what it holds.
     Newtype {
         /// The type inside.
-        inner: TokenStream,
+        inner: Rust,
         /// Its codec.
-        codec: TokenStream,
+        codec: Rust,
     },
 }
 
@@ -44,7 +43,7 @@ pub struct Member {
     /// Its name.
     pub ident: Ident,
     /// Its codec. A field with none is not written, and is read as its `Default`.
-    pub codec: Option<TokenStream>,
+    pub codec: Option<Rust>,
 }
 
 /// A variant of a union.
@@ -60,285 +59,396 @@ pub struct Branch {
 #[derive(Clone, Debug)]
 pub enum Content {
     /// One value, with this codec.
-    Value(TokenStream),
+    Value(Rust),
     /// The fields of a record.
     Fields(Vec<Member>),
 }
 
 impl TypeImpls {
     /// Every impl that the type needs.
-    pub fn emit(&self, paths: &Paths) -> TokenStream {
+    pub fn emit(&self, paths: &Paths) -> Rust {
         let (Self { ident, describe, .. }, Paths { runtime, wire, .. }) = (self, paths);
-        let emitter = Emitter { wire, shape: &self.shape };
-        let (constants, write, read, read_into) =
-            (emitter.constants(), emitter.write(), emitter.read(&quote!(Self), &quote!(Self)), emitter.read_into());
+        let input = rust!("input: &mut {wire}::Reader<'a>, from: impl {wire}::Source<'a>", wire);
+        let emitter = Emitter { wire, input, shape: &self.shape };
         let view = self.view.as_ref().map(|view| {
-            let read = emitter.read(&quote!(#view<'a>), &quote!(#view));
-            quote!(impl<'a> #wire::Decode<'a, #view<'a>> for #ident { #read })
+            let read = emitter.read(&rust!("{view}<'a>", view), &rust!("{view}", view));
+            rust!("impl<'a> {wire}::Decode<'a, {view}<'a>> for {ident} {{\n{read}\n}}", wire, view, ident, read)
         });
-        let key = self.keyed.then(|| emitter.key(ident));
-        quote! {
-            impl #wire::Describe for #ident {
-                #constants
-                fn describe(schema: &mut #wire::SchemaText) { #describe }
-            }
-            impl #wire::Encode for #ident { #write }
-            impl<'a> #wire::Decode<'a> for #ident { #read #read_into }
-            #view
-            #key
-            impl #wire::Field for #ident {
+        rust!(
+            "impl {wire}::Describe for {ident} {{
+                {constants}
+                fn describe(schema: &mut {wire}::SchemaText) {{
+                    {describe};
+                }}
+            }}
+            impl {wire}::Encode for {ident} {{
+                {write}
+            }}
+            impl<'a> {wire}::Decode<'a> for {ident} {{
+                {read}
+                {read_into}
+            }}
+            {view}
+            {key}
+            impl {wire}::Field for {ident} {{
                 type Codec = Self;
-                type List = #wire::Array<Self>;
-            }
-            impl #runtime::Avro for #ident {
+                type List = {wire}::Array<Self>;
+            }}
+            impl {runtime}::Avro for {ident} {{
                 #[inline]
-                fn descriptor_cell() -> &'static #wire::DescriptorCell {
-                    static CELL: #wire::DescriptorCell = #wire::DescriptorCell::new();
+                fn descriptor_cell() -> &'static {wire}::DescriptorCell {{
+                    static CELL: {wire}::DescriptorCell = {wire}::DescriptorCell::new();
                     &CELL
-                }
-            }
-        }
+                }}
+            }}",
+            wire,
+            runtime,
+            ident,
+            describe,
+            view,
+            constants = emitter.constants(),
+            write = emitter.write(),
+            read = emitter.read(&rust!("Self"), &rust!("Self")),
+            read_into = emitter.read_into(),
+            key = self.keyed.then(|| emitter.key(ident)),
+        )
     }
 }
 
 struct Emitter<'a> {
-    wire: &'a TokenStream,
+    wire: &'a Rust,
+    /// The parameters of every method that reads.
+    input: Rust,
     shape: &'a Shape,
 }
 
-fn written(members: &[Member]) -> impl Iterator<Item = (&Ident, &TokenStream)> + Clone {
+fn written(members: &[Member]) -> impl Iterator<Item = (&Ident, &Rust)> {
     members.iter().filter_map(|member| Some((&member.ident, member.codec.as_ref()?)))
 }
 
-fn ok(value: TokenStream) -> TokenStream {
-    quote!(::core::result::Result::Ok(#value))
-}
-
 impl Emitter<'_> {
-    fn fault(&self, fault: TokenStream) -> TokenStream {
-        let wire = self.wire;
-        quote!(::core::result::Result::Err(#wire::Fault::#fault))
-    }
-
-    fn constants(&self) -> TokenStream {
-        let wire = self.wire;
+    fn constants(&self) -> Rust {
         match self.shape {
-            Shape::Union(branches) => {
-                let count = number(branches.len());
-                quote!(const BRANCHES: usize = #count;)
-            }
-            Shape::Newtype { codec, .. } => quote! {
-                const BRANCHES: usize = <#codec as #wire::Describe>::BRANCHES;
-                const HAS_NULL: bool = <#codec as #wire::Describe>::HAS_NULL;
-            },
-            Shape::Record(_) => quote!(
-                const IS_RECORD: bool = true;
+            Shape::Union(branches) => rust!("const BRANCHES: usize = {count};", count = branches.len()),
+            Shape::Newtype { codec, .. } => rust!(
+                "const BRANCHES: usize = <{codec} as {wire}::Describe>::BRANCHES;
+                const HAS_NULL: bool = <{codec} as {wire}::Describe>::HAS_NULL;",
+                codec,
+                wire = self.wire,
             ),
-            Shape::Enum(_) => TokenStream::new(),
+            Shape::Record(_) => rust!("const IS_RECORD: bool = true;"),
+            Shape::Enum(_) => Rust::default(),
         }
     }
 
-    fn write(&self) -> TokenStream {
-        let (wire, done) = (self.wire, ok(quote!(())));
-        let is_empty = match self.shape {
-            Shape::Record(members) => written(members).next().is_none(),
-            Shape::Enum(symbols) => symbols.is_empty(),
-            Shape::Union(branches) => branches.is_empty(),
-            Shape::Newtype { .. } => false,
+    fn write(&self) -> Rust {
+        let wire = self.wire;
+        let writes_nothing = |value: Rust, body: Rust| {
+            rust!(
+                "#[inline]\nfn write({value}: &Self, _: &mut {wire}::Writer) -> {wire}::Result {{\n{body}\n}}",
+                value,
+                wire,
+                body
+            )
         };
-        if is_empty {
-            let (value, body) = if let Shape::Record(_) = self.shape {
-                (quote!(_), done)
-            } else {
-                (quote!(value), quote!(match *value {}))
-            };
-            return quote!(#[inline] fn write(#value: &Self, _: &mut #wire::Writer) -> #wire::Result { #body });
-        }
+        let has_no_value = || writes_nothing(rust!("value"), rust!("match *value {{}}"));
         let (body, branch_body) = match self.shape {
+            Shape::Record(members) if written(members).next().is_none() => {
+                return writes_nothing(rust!("_"), rust!("{OK}(())", OK));
+            }
+            Shape::Enum(symbols) if symbols.is_empty() => return has_no_value(),
+            Shape::Union(branches) if branches.is_empty() => return has_no_value(),
             Shape::Record(members) => {
-                let fields =
-                    written(members).map(|(field, codec)| quote!(#wire::write::<#codec, _>(&value.#field, out)?;));
-                (quote!(#(#fields)* #done), None)
+                let fields = written(members).map(|(field, codec)| {
+                    rust!("{wire}::write::<{codec}, _>(&value.{field}, out)?;", wire, codec, field)
+                });
+                (rust!("{fields}\n{OK}(())", fields = lines(fields), OK), None)
             }
             Shape::Enum(symbols) => {
-                let arms = symbols
-                    .iter()
-                    .zip((0..).map(number))
-                    .map(|((variant, _), index)| quote!(Self::#variant => #index,));
-                (quote!(out.index(match value { #(#arms)* }); #done), None)
+                let arms = symbols.iter().enumerate();
+                let arms =
+                    lines(arms.map(|(index, (variant, _))| rust!("Self::{variant} => {index},", variant, index)));
+                (rust!("out.index(match value {{\n{arms}\n}});\n{OK}(())", arms, OK), None)
             }
             Shape::Union(branches) => {
-                let arms = branches.iter().enumerate().map(|(index, branch)| self.write_arm(index, branch));
+                let arms = lines(branches.iter().enumerate().map(|(index, branch)| self.write_arm(index, branch)));
                 (
-                    quote!(<Self as #wire::Encode>::write_branch(value, out, #wire::NO_NULL)),
-                    Some(quote!(match value { #(#arms)* })),
+                    rust!("<Self as {wire}::Encode>::write_branch(value, out, {wire}::NO_NULL)", wire),
+                    Some(rust!("match value {{\n{arms}\n}}", arms)),
                 )
             }
             Shape::Newtype { codec, .. } => (
-                quote!(#wire::write::<#codec, _>(&value.0, out)),
-                Some(quote!(<#codec as #wire::Encode<_>>::write_branch(&value.0, out, null))),
+                rust!("{wire}::write::<{codec}, _>(&value.0, out)", wire, codec),
+                Some(rust!("<{codec} as {wire}::Encode<_>>::write_branch(&value.0, out, null)", codec, wire)),
             ),
         };
-        let write_branch = branch_body.map(|body| quote!(#[inline] fn write_branch(value: &Self, out: &mut #wire::Writer, null: usize) -> #wire::Result { #body }));
-        quote! {
-            #[inline]
-            fn write(value: &Self, out: &mut #wire::Writer) -> #wire::Result { #body }
-            #write_branch
-        }
+        let write_branch = branch_body.map(|body| {
+            rust!(
+                "#[inline]
+                fn write_branch(value: &Self, out: &mut {wire}::Writer, null: usize) -> {wire}::Result {{
+                    {body}
+                }}",
+                wire,
+                body,
+            )
+        });
+        rust!(
+            "#[inline]
+            fn write(value: &Self, out: &mut {wire}::Writer) -> {wire}::Result {{
+                {body}
+            }}
+            {write_branch}",
+            wire,
+            body,
+            write_branch,
+        )
     }
 
-    fn write_arm(&self, index: usize, Branch { ident, content }: &Branch) -> TokenStream {
-        let (wire, index) = (self.wire, number(index));
+    fn write_arm(&self, index: usize, Branch { ident, content }: &Branch) -> Rust {
+        let wire = self.wire;
         let (pattern, body) = match content {
-            Content::Value(codec) => (quote!((value)), quote!(#wire::write::<#codec, _>(value, out))),
+            Content::Value(codec) => (rust!("(value)"), rust!("{wire}::write::<{codec}, _>(value, out)", wire, codec)),
             Content::Fields(members) => {
                 // A field may be called `out`, so it is bound to a name of our own.
-                let bindings: Vec<Ident> =
-                    written(members).enumerate().map(|(position, _)| format_ident!("field_{position}")).collect();
-                let (fields, codecs): (Vec<_>, Vec<_>) = written(members).unzip();
-                let done = ok(quote!(()));
-                (quote!({ #(#fields: #bindings,)* .. }), quote!(#(#wire::write::<#codecs, _>(#bindings, out)?;)* #done))
+                let fields = || written(members).enumerate();
+                let bindings = lines(fields().map(|(at, (field, _))| rust!("{field}: field_{at},", field, at)));
+                let writes = fields()
+                    .map(|(at, (_, codec))| rust!("{wire}::write::<{codec}, _>(field_{at}, out)?;", wire, codec, at));
+                (rust!(" {{\n{bindings}\n..\n}}", bindings), rust!("{writes}\n{OK}(())", writes = lines(writes), OK))
             }
         };
-        quote!(Self::#ident #pattern => { #wire::write_index(#index, out, null); #body })
+        rust!(
+            "Self::{ident}{pattern} => {{
+                {wire}::write_index({index}, out, null);
+                {body}
+            }}",
+            ident,
+            pattern,
+            wire,
+            index,
+            body,
+        )
     }
 
     /// Statements that read a record into `constructor { … }`, and give it.
-    fn read_record(&self, begin: TokenStream, constructor: &TokenStream, members: &[Member]) -> TokenStream {
-        let (wire, done) = (self.wire, ok(quote!(value)));
+    fn read_record(&self, begin: Rust, constructor: &Rust, members: &[Member]) -> Rust {
         let fields = members.iter().map(|Member { ident, codec }| match codec {
-            Some(codec) => quote!(#ident: fields.read::<#codec, _>()?),
-            None => quote!(#ident: ::core::default::Default::default()),
+            Some(codec) => rust!("{ident}: fields.read::<{codec}, _>()?,", ident, codec),
+            None => rust!("{ident}: {DEFAULT},", ident, DEFAULT),
         });
-        quote! {
-            let mut fields = #wire::Fields::#begin(input, from)?;
-            let value = #constructor { #(#fields),* };
+        rust!(
+            "let mut fields = {wire}::Fields::{begin}(input, from)?;
+            let value = {constructor} {{
+                {fields}
+            }};
             fields.end()?;
-            #done
-        }
+            {OK}(value)",
+            wire = self.wire,
+            begin,
+            constructor,
+            fields = lines(fields),
+            OK,
+        )
     }
 
     /// The methods that read a `target`, which `constructor` builds: the type itself, or its view.
-    fn read(&self, target: &TokenStream, constructor: &TokenStream) -> TokenStream {
-        let wire = self.wire;
+    fn read(&self, target: &Rust, constructor: &Rust) -> Rust {
+        let Self { wire, input, .. } = self;
         let (body, branch_body) = match self.shape {
-            Shape::Record(members) => (self.read_record(quote!(begin), constructor, members), None),
+            Shape::Record(members) => (self.read_record(rust!("begin"), constructor, members), None),
             Shape::Enum(symbols) if symbols.is_empty() => {
-                let unknown = self.fault(quote!(InvalidSymbol));
-                (quote!(from.symbol(input).and(#unknown)), None)
+                (rust!("from.symbol(input).and({ERR}({wire}::Fault::InvalidSymbol))", ERR, wire), None)
             }
             Shape::Enum(symbols) => {
-                let arms = symbols.iter().zip((0..).map(number)).map(|((variant, _), index)| {
-                    let value = ok(quote!(#constructor::#variant));
-                    quote!(#index => #value,)
+                let arms = symbols.iter().enumerate().map(|(index, (variant, _))| {
+                    rust!("{index} => {OK}({constructor}::{variant}),", index, OK, constructor, variant)
                 });
-                let unknown = self.fault(quote!(InvalidSymbol));
-                (quote!(match from.symbol(input)? { #(#arms)* _ => #unknown }), None)
+                let body = rust!(
+                    "match from.symbol(input)? {{
+                        {arms}
+                        _ => {ERR}({wire}::Fault::InvalidSymbol),
+                    }}",
+                    arms = lines(arms),
+                    ERR,
+                    wire,
+                );
+                (body, None)
             }
             Shape::Union(branches) if branches.is_empty() => {
-                (quote!(from.branch(input).and(::core::result::Result::Err(#wire::Fault::InvalidBranch))), None)
+                (rust!("from.branch(input).and({ERR}({wire}::Fault::InvalidBranch))", ERR, wire), None)
             }
             Shape::Union(branches) => {
-                let arms =
-                    branches.iter().zip((0..).map(number)).map(|(Branch { ident, content }, index)| match content {
+                let arms = branches.iter().enumerate().map(|(index, Branch { ident, content })| {
+                    let variant = rust!("{constructor}::{ident}", constructor, ident);
+                    match content {
                         Content::Value(codec) => {
-                            quote!(#index => from.read::<#codec, _>(input).map(#constructor::#ident),)
+                            rust!("{index} => from.read::<{codec}, _>(input).map({variant}),", index, codec, variant)
                         }
                         Content::Fields(members) => {
-                            let record = self.read_record(quote!(begin_branch), &quote!(#constructor::#ident), members);
-                            quote!(#index => { #record })
+                            let record = self.read_record(rust!("begin_branch"), &variant, members);
+                            rust!("{index} => {{\n{record}\n}}", index, record)
                         }
-                    });
-                let unknown = self.fault(quote!(InvalidBranch));
-                let body = quote! {
-                    let (index, from) = from.branch(input)?;
-                    <Self as #wire::Decode<'a, #target>>::read_branch(index, input, from)
-                };
-                (body, Some(quote!(match index { #(#arms)* _ => #unknown })))
+                    }
+                });
+                let body = rust!(
+                    "let (index, from) = from.branch(input)?;
+                    <Self as {wire}::Decode<'a, {target}>>::read_branch(index, input, from)",
+                    wire,
+                    target,
+                );
+                let arms = lines(arms);
+                (
+                    body,
+                    Some(rust!(
+                        "match index {{\n{arms}\n_ => {ERR}({wire}::Fault::InvalidBranch),\n}}",
+                        arms,
+                        ERR,
+                        wire
+                    )),
+                )
             }
-            Shape::Newtype { codec, .. } => (
-                quote!(<#codec as #wire::Decode<'a, _>>::read(input, from).map(#constructor)),
-                Some(quote!(<#codec as #wire::Decode<'a, _>>::read_branch(index, input, from).map(#constructor))),
-            ),
+            Shape::Newtype { codec, .. } => {
+                let inner = rust!("<{codec} as {wire}::Decode<'a, _>>", codec, wire);
+                (
+                    rust!("{inner}::read(input, from).map({constructor})", inner, constructor),
+                    Some(rust!("{inner}::read_branch(index, input, from).map({constructor})", inner, constructor)),
+                )
+            }
         };
-        let parameters = quote!(input: &mut #wire::Reader<'a>, from: impl #wire::Source<'a>);
-        let read_branch = branch_body.map(
-            |body| quote!(#[inline] fn read_branch(index: usize, #parameters) -> #wire::Result<#target> { #body }),
-        );
-        quote! {
-            #[inline]
-            fn read(#parameters) -> #wire::Result<#target> { #body }
-            #read_branch
-        }
+        let read_branch = branch_body.map(|body| {
+            rust!(
+                "#[inline]
+                fn read_branch(index: usize, {input}) -> {wire}::Result<{target}> {{
+                    {body}
+                }}",
+                input,
+                wire,
+                target,
+                body,
+            )
+        });
+        rust!(
+            "#[inline]
+            fn read({input}) -> {wire}::Result<{target}> {{
+                {body}
+            }}
+            {read_branch}",
+            input,
+            wire,
+            target,
+            body,
+            read_branch,
+        )
     }
 
-    fn read_into(&self) -> TokenStream {
-        let wire = self.wire;
+    fn read_into(&self) -> Rust {
+        let Self { wire, input, .. } = self;
         let (body, branch_body) = match self.shape {
             Shape::Record(members) if !members.is_empty() => {
-                let fields = members.iter().map(|Member { ident, codec }| match codec {
-                    Some(codec) => quote!(fields.read_into::<#codec, _>(&mut value.#ident)?;),
-                    None => quote!(value.#ident = ::core::default::Default::default();),
-                });
-                (quote!(let mut fields = #wire::Fields::begin(input, from)?; #(#fields)* fields.end()), None)
+                let fields = lines(members.iter().map(|Member { ident, codec }| match codec {
+                    Some(codec) => rust!("fields.read_into::<{codec}, _>(&mut value.{ident})?;", codec, ident),
+                    None => rust!("value.{ident} = {DEFAULT};", ident, DEFAULT),
+                }));
+                (
+                    rust!(
+                        "let mut fields = {wire}::Fields::begin(input, from)?;\n{fields}\nfields.end()",
+                        wire,
+                        fields
+                    ),
+                    None,
+                )
             }
             Shape::Union(branches) if !branches.is_empty() => {
-                let arms =
-                    branches.iter().zip((0..).map(number)).filter_map(
-                        |(Branch { ident, content }, index)| match content {
-                            Content::Value(codec) => Some(
-                                quote!((#index, Self::#ident(value)) => from.read_into::<#codec, _>(value, input),),
-                            ),
-                            Content::Fields(_) => None,
-                        },
-                    );
-                let body = quote! {
-                    let (index, from) = from.branch(input)?;
-                    <Self as #wire::Decode<'a>>::read_branch_into(value, index, input, from)
-                };
-                let replace =
-                    quote!(<Self as #wire::Decode<'a>>::read_branch(index, input, from).map(|read| *value = read));
-                (body, Some(quote!(match (index, value) { #(#arms)* (_, value) => #replace })))
+                let arms = branches.iter().enumerate().filter_map(|(index, Branch { ident, content })| {
+                    let Content::Value(codec) = content else { return None };
+                    Some(rust!(
+                        "({index}, Self::{ident}(value)) => from.read_into::<{codec}, _>(value, input),",
+                        index,
+                        ident,
+                        codec
+                    ))
+                });
+                let body = rust!(
+                    "let (index, from) = from.branch(input)?;
+                    <Self as {wire}::Decode<'a>>::read_branch_into(value, index, input, from)",
+                    wire,
+                );
+                let branch_body = rust!(
+                    "match (index, value) {{
+                        {arms}
+                        (_, value) => <Self as {wire}::Decode<'a>>::read_branch(index, input, from).map(|read| *value = read),
+                    }}",
+                    arms = lines(arms), wire,
+                );
+                (body, Some(branch_body))
             }
-            Shape::Newtype { codec, .. } => (
-                quote!(<#codec as #wire::Decode<'a, _>>::read_into(&mut value.0, input, from)),
-                Some(quote!(<#codec as #wire::Decode<'a, _>>::read_branch_into(&mut value.0, index, input, from))),
-            ),
-            _ => return TokenStream::new(),
+            Shape::Newtype { codec, .. } => {
+                let inner = rust!("<{codec} as {wire}::Decode<'a, _>>", codec, wire);
+                (
+                    rust!("{inner}::read_into(&mut value.0, input, from)", inner),
+                    Some(rust!("{inner}::read_branch_into(&mut value.0, index, input, from)", inner)),
+                )
+            }
+            _ => return Rust::default(),
         };
-        let parameters = quote!(input: &mut #wire::Reader<'a>, from: impl #wire::Source<'a>);
-        let read_branch_into = branch_body.map(|body| quote!(#[inline] fn read_branch_into(value: &mut Self, index: usize, #parameters) -> #wire::Result { #body }));
-        quote! {
-            #[inline]
-            fn read_into(value: &mut Self, #parameters) -> #wire::Result { #body }
-            #read_branch_into
-        }
+        let read_branch_into = branch_body.map(|body| {
+            rust!(
+                "#[inline]
+                fn read_branch_into(value: &mut Self, index: usize, {input}) -> {wire}::Result {{
+                    {body}
+                }}",
+                input,
+                wire,
+                body,
+            )
+        });
+        rust!(
+            "#[inline]
+            fn read_into(value: &mut Self, {input}) -> {wire}::Result {{
+                {body}
+            }}
+            {read_branch_into}",
+            input,
+            wire,
+            body,
+            read_branch_into,
+        )
     }
 
-    fn key(&self, ident: &Ident) -> TokenStream {
+    fn key(&self, ident: &Ident) -> Rust {
         let wire = self.wire;
         let (bound, encoding, body) = match self.shape {
             Shape::Enum(symbols) if !symbols.is_empty() => {
-                let arms = symbols.iter().map(|(variant, symbol)| quote!(Self::#variant => #symbol,));
-                (
-                    None,
-                    quote!("string"),
-                    quote!(let symbol = match value { #(#arms)* }; key.extend_from_slice(symbol.as_bytes());),
-                )
+                let arms = lines(
+                    symbols.iter().map(|(variant, symbol)| rust!("Self::{variant} => {symbol},", variant, symbol)),
+                );
+                let body =
+                    rust!("let symbol = match value {{\n{arms}\n}};\nkey.extend_from_slice(symbol.as_bytes());", arms);
+                (None, rust!("\"string\""), body)
             }
             // The `for` defers the bound to where the type is used as a key.
-            Shape::Newtype { inner, codec } => (
-                Some(quote!(where for<'k> #codec: #wire::KeyPart<#inner>)),
-                quote!(<#codec as #wire::KeyPart<#inner>>::ENCODING),
-                quote!(<#codec as #wire::KeyPart<#inner>>::write_key(&value.0, key);),
-            ),
-            _ => return TokenStream::new(),
-        };
-        quote! {
-            impl #wire::KeyPart for #ident #bound {
-                const ENCODING: &'static str = #encoding;
-                fn write_key(value: &Self, key: &mut ::std::vec::Vec<u8>) { #body }
+            Shape::Newtype { inner, codec } => {
+                let part = rust!("{wire}::KeyPart<{inner}>", wire, inner);
+                (
+                    Some(rust!(" where for<'k> {codec}: {part}", codec, part)),
+                    rust!("<{codec} as {part}>::ENCODING", codec, part),
+                    rust!("<{codec} as {part}>::write_key(&value.0, key);", codec, part),
+                )
             }
-        }
+            _ => return Rust::default(),
+        };
+        rust!(
+            "impl {wire}::KeyPart for {ident}{bound} {{
+                const ENCODING: &'static str = {encoding};
+                fn write_key(value: &Self, key: &mut ::std::vec::Vec<u8>) {{
+                    {body}
+                }}
+            }}",
+            wire,
+            ident,
+            bound,
+            encoding,
+            body,
+        )
     }
 }

@@ -1,9 +1,8 @@
 //! What makes a record an event: its topic, its key and its place in its family.
 
-use proc_macro2::{Ident, Literal, TokenStream};
-use quote::quote;
-
-use super::{Paths, json_literal, number};
+use super::{Paths, SOME};
+use crate::names::Ident;
+use crate::rust::{Rust, list, rust};
 
 /// How an event's payload is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,13 +23,13 @@ pub struct EventImpl {
     /// Its topic.
     pub topic: String,
     /// An expression for its type on the wire.
-    pub wire_type: TokenStream,
+    pub wire_type: Rust,
     /// Its version.
     pub version: u32,
     /// The type of the version before.
-    pub previous: Option<TokenStream>,
+    pub previous: Option<Rust>,
     /// A body that turns `old`, of that type, into `Self`, where one can be generated.
-    pub upcast: Option<TokenStream>,
+    pub upcast: Option<Rust>,
     /// Its past schemas.
     pub revisions: Vec<String>,
     /// The fields of its key.
@@ -45,61 +44,79 @@ pub struct KeyField {
     /// Its path in the schema.
     pub name: String,
     /// An expression for the name of its encoding.
-    pub encoding: TokenStream,
+    pub encoding: Rust,
     /// The call on a `Key` that adds it.
-    pub call: TokenStream,
+    pub call: Rust,
 }
 
 impl EventImpl {
     /// The `Event` impl, and the `Upcast` if there is one.
-    pub fn emit(&self, Paths { runtime, wire, json }: &Paths) -> TokenStream {
-        let Self { ident, topic, wire_type, .. } = self;
-        let (version, part_count) = (Literal::u32_unsuffixed(self.version), number(self.key.len()));
+    pub fn emit(&self, Paths { runtime, wire, json }: &Paths) -> Rust {
+        let (Self { ident, topic, wire_type, version, .. }, is_json) = (self, self.format == EventFormat::Json);
         let (previous, first) = match &self.previous {
-            Some(previous) => (previous.clone(), quote!(<#previous as #runtime::Event>::First)),
-            None => (quote!(()), quote!(Self)),
+            Some(previous) => (previous.clone(), rust!("<{previous} as {runtime}::Event>::First", previous, runtime)),
+            None => (rust!("()"), rust!("Self")),
         };
-        let texts = self.revisions.iter().map(|revision| json_literal(revision));
-        let revisions =
-            (!self.revisions.is_empty()).then(|| quote!(const REVISIONS: &'static [&'static str] = &[#(#texts),*];));
-        let subject = self.subject.as_ref().map(
-            |path| quote!(const SUBJECT: ::core::option::Option<&'static str> = ::core::option::Option::Some(#path);),
-        );
-        let format =
-            if self.format == EventFormat::Json { quote!(#json::JsonFormat) } else { quote!(#runtime::AvroFormat) };
-        // An upcast is only generated where a version adds to the one before, and does nothing else.
-        let readable_from = (self.format == EventFormat::Json && self.upcast.is_some())
-            .then(|| quote!(const READABLE_FROM: u32 = <#previous as #runtime::Event>::READABLE_FROM;));
-        let calls = self.key.iter().map(|field| &field.call);
-        let (key_names, key_encodings): (Vec<_>, Vec<_>) =
-            self.key.iter().map(|field| (&field.name, &field.encoding)).unzip();
-        let upcast = self.upcast.as_ref().map(|body| {
-            quote! {
-                impl #runtime::Upcast<#previous> for #ident {
-                    #[inline]
-                    fn upcast(old: #previous) -> ::core::result::Result<Self, #runtime::BoxError> { #body }
-                }
-            }
+        let revisions = (!self.revisions.is_empty()).then(|| {
+            let texts = list(self.revisions.iter().map(|revision| Rust::json(revision)));
+            rust!("const REVISIONS: &'static [&'static str] = &[{texts}];", texts)
         });
-        quote! {
-            impl #runtime::Event for #ident {
-                const TOPIC: &'static str = #topic;
-                const TYPE: &'static str = #wire_type;
-                const VERSION: u32 = #version;
-                const KEY_FIELDS: &'static [&'static str] = &[#(#key_names),*];
-                const KEY_ENCODINGS: &'static [&'static str] = &[#(#key_encodings),*];
-                #subject
-                #revisions
-                #readable_from
-                type Format = #format;
-                type Previous = #previous;
-                type First = #first;
+        let subject = (self.subject.as_ref())
+            .map(|path| rust!("const SUBJECT: ::core::option::Option<&'static str> = {SOME}({path});", SOME, path));
+        // An upcast is only generated where a version adds to the one before, and does nothing else.
+        let readable_from = (is_json && self.upcast.is_some()).then(|| {
+            rust!("const READABLE_FROM: u32 = <{previous} as {runtime}::Event>::READABLE_FROM;", previous, runtime)
+        });
+        let upcast = self.upcast.as_ref().map(|body| {
+            rust!(
+                "impl {runtime}::Upcast<{previous}> for {ident} {{
+                    #[inline]
+                    fn upcast(old: {previous}) -> ::core::result::Result<Self, {runtime}::BoxError> {{
+                        {body}
+                    }}
+                }}",
+                runtime,
+                previous,
+                ident,
+                body,
+            )
+        });
+        rust!(
+            "impl {runtime}::Event for {ident} {{
+                const TOPIC: &'static str = {topic};
+                const TYPE: &'static str = {wire_type};
+                const VERSION: u32 = {version};
+                const KEY_FIELDS: &'static [&'static str] = &[{key_names}];
+                const KEY_ENCODINGS: &'static [&'static str] = &[{key_encodings}];
+                {subject}
+                {revisions}
+                {readable_from}
+                type Format = {format};
+                type Previous = {previous};
+                type First = {first};
                 #[inline]
-                fn key(&self) -> ::std::vec::Vec<u8> {
-                    #wire::Key::of(#part_count) #(.#calls)* .finish()
-                }
-            }
-            #upcast
-        }
+                fn key(&self) -> ::std::vec::Vec<u8> {{
+                    {wire}::Key::of({part_count}){calls}.finish()
+                }}
+            }}
+            {upcast}",
+            runtime,
+            wire,
+            ident,
+            topic,
+            wire_type,
+            version,
+            subject,
+            revisions,
+            readable_from,
+            previous,
+            first,
+            upcast,
+            key_names = list(self.key.iter().map(|field| &field.name)),
+            key_encodings = list(self.key.iter().map(|field| &field.encoding)),
+            format = if is_json { rust!("{json}::JsonFormat", json) } else { rust!("{runtime}::AvroFormat", runtime) },
+            part_count = self.key.len(),
+            calls = Rust::joined(self.key.iter().map(|field| rust!(".{call}", call = field.call)), ""),
+        )
     }
 }

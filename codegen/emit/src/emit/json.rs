@@ -2,10 +2,10 @@
 
 use eventsmith_schema::json::quote as json_string;
 use eventsmith_schema::json_schema::Kinds;
-use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
 
-use super::{Paths, json_literal, number};
+use super::{DEFAULT, ERR, NONE, OK, Paths};
+use crate::names::Ident;
+use crate::rust::{Rust, lines, list, rust};
 
 /// A type, as far as its `Json` impl cares.
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct JsonImpl {
     /// What it is.
     pub shape: JsonShape,
     /// The path of a rule that the whole value must pass too.
-    pub rule: Option<TokenStream>,
+    pub rule: Option<Rust>,
     /// Whether it can be a partition key, if its shape allows.
     pub keyed: bool,
 }
@@ -41,14 +41,14 @@ pub enum JsonShape {
     /// A tuple struct.
     Tuple {
         /// The codec of each position.
-        positions: Vec<TokenStream>,
+        positions: Vec<Rust>,
         /// How many are not an `Option`.
         required: usize,
         /// The codec of the items in a last field, which is a `Vec`.
-        rest: Option<TokenStream>,
+        rest: Option<Rust>,
     },
     /// A struct of one field, with its type and its codec.
-    Newtype(TokenStream, TokenStream),
+    Newtype(Rust, Rust),
 }
 
 /// The fields of a struct or a variant.
@@ -57,18 +57,18 @@ pub struct JsonObject {
     /// The fields.
     pub fields: Vec<JsonField>,
     /// The field for undeclared properties and its map's codec. With none, the object is closed.
-    pub others: Option<(Ident, TokenStream)>,
+    pub others: Option<(Ident, Rust)>,
 }
 
 /// One field.
 #[derive(Clone, Debug)]
 pub struct JsonField {
     /// Its Rust name, or `0`.
-    pub member: TokenStream,
+    pub member: Ident,
     /// Its property.
     pub name: String,
     /// The codec of the property's value.
-    pub codec: TokenStream,
+    pub codec: Rust,
     /// What its absence means.
     pub presence: Presence,
 }
@@ -83,7 +83,7 @@ pub enum Presence {
     /// `None`, as it is for `null`.
     OptionalOrNull,
     /// This expression. It is always written.
-    Defaulted(TokenStream),
+    Defaulted(Rust),
     /// Its `Default`. It has no property at all.
     Skipped,
 }
@@ -94,7 +94,7 @@ pub struct JsonVariant {
     /// Its name.
     pub ident: Ident,
     /// The codec of what it holds.
-    pub codec: TokenStream,
+    pub codec: Rust,
     /// The kinds of value that it may hold.
     pub kinds: Kinds,
     /// Its values of the discriminator.
@@ -111,103 +111,119 @@ const KINDS: [(Kinds, &str); 6] = [
 ];
 
 /// An expression for `kinds`.
-pub fn kinds(kinds: Kinds, json: &TokenStream) -> TokenStream {
-    let constant = |name: &str| {
-        let name = format_ident!("{}", name.to_uppercase());
-        quote!(#json::Kinds::#name)
-    };
+pub(crate) fn kinds(kinds: Kinds, json: &Rust) -> Rust {
+    let constant = |name: &str| rust!("{json}::Kinds::{name}", json, name = Ident::new(name.to_uppercase()));
     let named = |(kind, name): (Kinds, &str)| constant(if kind == Kinds::FRACTION { "fraction" } else { name });
-    let each = kinds.each().zip(kinds.names()).map(named);
     match kinds {
         Kinds::NONE => constant("none"),
         Kinds::ALL => constant("all"),
-        _ => quote!(#(#each)|*),
+        _ => Rust::joined(kinds.each().zip(kinds.names()).map(named), " | "),
     }
-}
-
-fn ok(value: TokenStream) -> TokenStream {
-    quote!(::core::result::Result::Ok(#value))
 }
 
 impl JsonImpl {
     /// The `Json` impl, and the key's if it has one.
-    pub fn emit(&self, Paths { json, wire, .. }: &Paths) -> TokenStream {
-        let ident = &self.ident;
+    pub fn emit(&self, Paths { json, wire, .. }: &Paths) -> Rust {
         let (mut read, mut write) = match &self.shape {
-            JsonShape::Object(object) => {
-                (object.read(&quote!(Self), None, json), object.write(None, &|_, member| quote!(&self.#member)))
-            }
+            JsonShape::Object(object) => (
+                object.read(&rust!("Self"), None, json),
+                object.write(None, &|_, member| rust!("&self.{member}", member)),
+            ),
             JsonShape::Symbols(symbols) => self::symbols(symbols, json),
             JsonShape::Union { variants, discriminator, keyword } => {
                 union(variants, discriminator.as_deref(), keyword, json)
             }
             JsonShape::Tagged(name, variants) => tagged(name, variants, json),
             JsonShape::Tuple { positions, required, rest } => tuple(positions, *required, rest.as_ref(), json),
-            JsonShape::Newtype(_, codec) => {
-                (quote!(#json::Codec::read(#codec, input).map(Self)), quote!(#json::Codec::write(#codec, &self.0, out)))
-            }
+            JsonShape::Newtype(_, codec) => (
+                rust!("{json}::Codec::read({codec}, input).map(Self)", json, codec),
+                rust!("{json}::Codec::write({codec}, &self.0, out)", json, codec),
+            ),
         };
         if let Some(rule) = &self.rule {
-            read = quote!(#rule.read(input, |input| { #read }, Self::write));
-            write = quote!(#rule.write(out, |out| { #write }));
+            read = rust!("{rule}.read(input, |input| {{\n{read}\n}}, Self::write)", rule, read);
+            write = rust!("{rule}.write(out, |out| {{\n{write}\n}})", rule, write);
         }
-        let key = self.key_part(json, wire).filter(|_| self.keyed);
-        quote! {
-            impl #json::Json for #ident {
-                fn read(input: &mut #json::Reader<'_>) -> #json::Result<Self> { #read }
-                fn write(&self, out: &mut #json::Writer) -> #json::Result { #write }
-            }
-            #key
-        }
+        rust!(
+            "impl {json}::Json for {ident} {{
+                fn read(input: &mut {json}::Reader<'_>) -> {json}::Result<Self> {{
+                    {read}
+                }}
+                fn write(&self, out: &mut {json}::Writer) -> {json}::Result {{
+                    {write}
+                }}
+            }}
+            {key}",
+            json,
+            read,
+            write,
+            ident = self.ident,
+            key = self.keyed.then(|| self.key_part(json, wire)),
+        )
     }
 
-    fn key_part(&self, json: &TokenStream, wire: &TokenStream) -> Option<TokenStream> {
-        let (ident, as_key) = (&self.ident, quote!(#json::AsKey));
+    fn key_part(&self, json: &Rust, wire: &Rust) -> Rust {
+        let ident = &self.ident;
         let (bound, encoding, write) = match &self.shape {
             JsonShape::Symbols(symbols) => {
-                let (variants, texts): (Vec<_>, Vec<_>) = symbols.iter().cloned().unzip();
-                (
-                    None,
-                    quote!("string"),
-                    quote!(key.extend(match value { #(#ident::#variants => #texts,)* }.as_bytes())),
-                )
+                let arms = lines(
+                    symbols.iter().map(|(variant, text)| rust!("{ident}::{variant} => {text},", ident, variant, text)),
+                );
+                (None, rust!("\"string\""), rust!("key.extend(match value {{\n{arms}\n}}.as_bytes())", arms))
             }
             // The `for` defers the bound, so that a newtype of what is no key still compiles.
             JsonShape::Newtype(inner, _) => {
-                let part = quote!(<#as_key as #wire::KeyPart<#inner>>);
+                let part = rust!("{wire}::KeyPart<{inner}>", wire, inner);
                 (
-                    Some(quote!(where for<'a> #as_key: #wire::KeyPart<#inner>)),
-                    quote!(#part::ENCODING),
-                    quote!(#part::write_key(&value.0, key)),
+                    Some(rust!(" where for<'a> {json}::AsKey: {part}", json, part)),
+                    rust!("<{json}::AsKey as {part}>::ENCODING", json, part),
+                    rust!("<{json}::AsKey as {part}>::write_key(&value.0, key)", json, part),
                 )
             }
-            _ => return None,
+            _ => return Rust::default(),
         };
-        Some(quote! {
-            impl #wire::KeyPart<#ident> for #as_key #bound {
-                const ENCODING: &'static str = #encoding;
-                fn write_key(value: &#ident, key: &mut ::std::vec::Vec<u8>) { #write; }
-            }
-        })
+        rust!(
+            "impl {wire}::KeyPart<{ident}> for {json}::AsKey{bound} {{
+                const ENCODING: &'static str = {encoding};
+                fn write_key(value: &{ident}, key: &mut ::std::vec::Vec<u8>) {{
+                    {write};
+                }}
+            }}",
+            wire,
+            json,
+            ident,
+            bound,
+            encoding,
+            write,
+        )
     }
 }
 
 /// The impl that makes `ident`, which declares `properties`, a JSON event.
-pub fn json_event(ident: &Ident, properties: &[&str], Paths { json, .. }: &Paths) -> TokenStream {
-    quote! {
-        impl #json::JsonEvent for #ident {
-            const PROPERTIES: &'static [&'static str] = &[#(#properties),*];
-            fn schema_cell() -> &'static #json::SchemaCell {
-                static CELL: #json::SchemaCell = #json::SchemaCell::new();
+pub fn json_event(ident: &Ident, properties: &[&str], Paths { json, .. }: &Paths) -> Rust {
+    rust!(
+        "impl {json}::JsonEvent for {ident} {{
+            const PROPERTIES: &'static [&'static str] = &[{properties}];
+            fn schema_cell() -> &'static {json}::SchemaCell {{
+                static CELL: {json}::SchemaCell = {json}::SchemaCell::new();
                 &CELL
-            }
-        }
-    }
+            }}
+        }}",
+        json,
+        ident,
+        properties = list(properties),
+    )
 }
 
 /// All that stands before the value of the property `name`.
-fn opening(name: &str, value: &str) -> TokenStream {
-    json_literal(&format!(",{}:{value}", json_string(name)))
+fn opening(name: &str, value: &str) -> Rust {
+    Rust::json(&[",", &json_string(name), ":", value].concat())
+}
+
+/// A statement that makes room for `count` values, none of which has been found yet.
+fn slots(count: usize) -> Rust {
+    let comma = (count == 1).then(|| rust!(","));
+    rust!("let mut found = ({nones}{comma});", nones = list((0..count).map(|_| NONE)), comma)
 }
 
 impl JsonObject {
@@ -216,202 +232,236 @@ impl JsonObject {
     }
 
     /// Reads the struct or variant `path`, which may have a `tag` that has been looked at.
-    fn read(&self, path: &TokenStream, tag: Option<&str>, json: &TokenStream) -> TokenStream {
-        let (mut arms, mut values, mut slots) = (Vec::new(), Vec::new(), Vec::new());
-        let mut slot = |name: &str, codec: TokenStream| {
-            let index = number(slots.len());
-            slots.push(quote!(::core::option::Option::None));
-            arms.push(quote!(#name => input.once(&mut found.#index, #codec),));
-            quote!(found.#index)
+    fn read(&self, path: &Rust, tag: Option<&str>, json: &Rust) -> Rust {
+        let (mut arms, mut values) = (Vec::new(), Rust::default());
+        let mut slot = |name: &str, codec: &Rust| {
+            let index = arms.len();
+            arms.push(rust!("{name} => input.once(&mut found.{index}, {codec}),", name, index, codec));
+            index
         };
-        let tag = tag
-            .map(|name| slot(name, quote!(#json::text())))
-            .map(|found| quote!(let _: ::core::option::Option<::std::string::String> = #found;));
+        let tag = tag.map(|name| {
+            let index = slot(name, &rust!("{json}::text()", json));
+            rust!("let _: ::core::option::Option<::std::string::String> = found.{index};", index)
+        });
         for JsonField { member, name, codec, presence } in &self.fields {
-            let mut found = || slot(name, codec.clone());
-            let value = match presence {
-                Presence::Skipped => quote!(::core::default::Default::default()),
-                Presence::Optional => found(),
+            values.push_line(match presence {
+                Presence::Skipped => rust!("{member}: {DEFAULT},", member, DEFAULT),
+                Presence::Optional => rust!("{member}: found.{index},", member, index = slot(name, codec)),
                 Presence::OptionalOrNull => {
-                    let found = slot(name, quote!(#json::nullable(#codec)));
-                    quote!(#found.flatten())
+                    let index = slot(name, &rust!("{json}::nullable({codec})", json, codec));
+                    rust!("{member}: found.{index}.flatten(),", member, index)
                 }
                 Presence::Required => {
-                    let found = found();
-                    quote!(#json::required(#found, #name)?)
+                    rust!(
+                        "{member}: {json}::required(found.{index}, {name})?,",
+                        member,
+                        json,
+                        name,
+                        index = slot(name, codec)
+                    )
                 }
                 Presence::Defaulted(default) => {
-                    let found = found();
-                    quote!(#json::or_default(#found, || #default))
+                    let index = slot(name, codec);
+                    rust!("{member}: {json}::or_default(found.{index}, || {default}),", member, json, index, default)
                 }
-            };
-            values.push(quote!(#member: #value));
+            });
         }
         let (others, otherwise) = match &self.others {
             Some((member, codec)) => {
-                values.push(quote!(#member: others));
+                values.push(rust!("{member}: others,", member));
                 (
-                    Some(quote!(let mut others = #json::Undeclared::default();)),
-                    quote!(#codec.read_entry(&mut others, name, input)),
+                    Some(rust!("let mut others = {json}::Undeclared::default();", json)),
+                    rust!("{codec}.read_entry(&mut others, name, input)", codec),
                 )
             }
-            None => (None, quote!(input.unknown())),
+            None => (None, rust!("input.unknown()")),
         };
         let (found, member) = match (arms.is_empty(), &others) {
-            (true, None) => (None, quote!(|input, _| #otherwise)),
-            (true, _) => (None, quote!(|input, name| #otherwise)),
+            (true, None) => (None, rust!("|input, _| {otherwise}", otherwise)),
+            (true, _) => (None, rust!("|input, name| {otherwise}", otherwise)),
             _ => (
-                Some(quote!(let mut found = (#(#slots,)*);)),
-                quote!(|input, name| match name { #(#arms)* _ => #otherwise, }),
+                Some(slots(arms.len())),
+                rust!("|input, name| match name {{\n{arms}\n_ => {otherwise},\n}}", arms = lines(arms), otherwise),
             ),
         };
-        let value = ok(quote!(#path { #(#values),* }));
-        quote!(#found #others input.object(#member)?; #tag #value)
+        rust!(
+            "{found}
+            {others}
+            input.object({member})?;
+            {tag}
+            {OK}({path} {{
+                {values}
+            }})",
+            found,
+            others,
+            member,
+            tag,
+            OK,
+            path,
+            values,
+        )
     }
 
     /// Writes the object, after a `tag` of this name and value. `reach` gives a reference to a field.
-    fn write(&self, tag: Option<(&str, &str)>, reach: &dyn Fn(usize, &TokenStream) -> TokenStream) -> TokenStream {
-        let tag = tag.map(|(name, tag)| opening(name, &json_string(tag))).map(|tag| quote!(out.raw(#tag);));
-        let mut steps: Vec<TokenStream> = Vec::new();
-        for (index, JsonField { member, name, codec, presence }) in self.written().enumerate() {
-            let (opening, value) = (opening(name, ""), reach(index, member));
-            let method = if matches!(presence, Presence::Optional | Presence::OptionalOrNull) {
-                quote!(optional)
-            } else {
-                quote!(field)
-            };
-            steps.push(quote!(out.#method(#opening, #value, #codec)));
+    fn write(&self, tag: Option<(&str, &str)>, reach: &dyn Fn(usize, &Ident) -> Rust) -> Rust {
+        let tag = tag.map(|(name, tag)| rust!("out.raw({tag});", tag = opening(name, &json_string(tag))));
+        let fields = self.written().enumerate().map(|(index, JsonField { member, name, codec, presence })| {
+            let is_optional = matches!(presence, Presence::Optional | Presence::OptionalOrNull);
+            rust!(
+                "out.{method}({opening}, {value}, {codec})",
+                method = if is_optional { rust!("optional") } else { rust!("field") },
+                opening = opening(name, ""),
+                value = reach(index, member),
+                codec,
+            )
+        });
+        let others = self.others.as_ref().map(|(member, codec)| {
+            let names = list(self.written().map(|field| &field.name));
+            rust!("{codec}.write_entries(self.{member}.iter(), &[{names}], out)", codec, member, names)
+        });
+        let steps = Rust::joined(fields.chain(others), "?;\n");
+        match (tag, steps.is_empty()) {
+            (None, true) => rust!("out.object(|_| {OK}(()))", OK),
+            (tag, true) => rust!("out.object(|out| {{\n{tag}\n{OK}(())\n}})", tag, OK),
+            (tag, false) => rust!("out.object(|out| {{\n{tag}\n{steps}\n}})", tag, steps),
         }
-        steps.extend(self.others.as_ref().map(|(member, codec)| {
-            let names = self.written().map(|field| &field.name);
-            quote!(#codec.write_entries(self.#member.iter(), &[#(#names),*], out))
-        }));
-        let out = if steps.is_empty() && tag.is_none() { quote!(_) } else { quote!(out) };
-        let last = steps.pop().unwrap_or_else(|| ok(quote!(())));
-        quote!(out.object(|#out| { #tag #(#steps?;)* #last }))
     }
 }
 
-fn symbols(symbols: &[(Ident, String)], json: &TokenStream) -> (TokenStream, TokenStream) {
-    let (variants, texts): (Vec<_>, Vec<_>) = symbols.iter().cloned().unzip();
-    let (literals, done) = (texts.iter().map(|text| json_literal(&json_string(text))), ok(quote!(())));
-    let read = quote! {
-        match &*input.string()? {
-            #(#texts => ::core::result::Result::Ok(Self::#variants),)*
-            _ => ::core::result::Result::Err(#json::unknown_symbol(&[#(#texts),*])),
-        }
-    };
-    (read, quote!(out.raw(match self { #(Self::#variants => #literals,)* }); #done))
+fn symbols(symbols: &[(Ident, String)], json: &Rust) -> (Rust, Rust) {
+    let read = rust!(
+        "match &*input.string()? {{
+            {arms}
+            _ => {ERR}({json}::unknown_symbol(&[{texts}])),
+        }}",
+        arms =
+            lines(symbols.iter().map(|(variant, text)| rust!("{text} => {OK}(Self::{variant}),", text, OK, variant))),
+        texts = list(symbols.iter().map(|(_, text)| text)),
+        ERR,
+        json,
+    );
+    let arms = symbols.iter().map(|(variant, text)| {
+        rust!("Self::{variant} => {literal},", variant, literal = Rust::json(&json_string(text)))
+    });
+    (read, rust!("out.raw(match self {{\n{arms}\n}});\n{OK}(())", arms = lines(arms), OK))
 }
 
-fn union(
-    variants: &[JsonVariant],
-    discriminator: Option<&str>,
-    keyword: &str,
-    json: &TokenStream,
-) -> (TokenStream, TokenStream) {
-    let read =
-        |JsonVariant { ident, codec, .. }: &JsonVariant| quote!(#json::Codec::read(#codec, input).map(Self::#ident));
-    let mut arms: Vec<(Vec<TokenStream>, TokenStream)> = Vec::new();
+/// Runs the one of `arms` that is for the value of `property`, which must be among `tags`.
+fn by_tag(property: &str, arms: Rust, tags: Rust, keyword: &str, json: &Rust) -> Rust {
+    rust!(
+        "match &*input.tag({property})? {{
+            {arms}
+            _ => {ERR}({json}::unknown_tag({keyword}, {property}, &[{tags}])),
+        }}",
+        property,
+        arms,
+        ERR,
+        json,
+        keyword,
+        tags,
+    )
+}
+
+fn union(variants: &[JsonVariant], discriminator: Option<&str>, keyword: &str, json: &Rust) -> (Rust, Rust) {
+    let read = |JsonVariant { ident, codec, .. }: &JsonVariant| {
+        rust!("{json}::Codec::read({codec}, input).map(Self::{ident})", json, codec, ident)
+    };
+    let mut arms: Vec<(Vec<Rust>, Rust)> = Vec::new();
     for (kind, name) in KINDS {
         let candidates: Vec<&JsonVariant> = variants.iter().filter(|variant| variant.kinds.meets(kind)).collect();
-        let reads = candidates.iter().map(|variant| read(variant));
         let arm = match (&candidates[..], discriminator) {
             ([], _) => continue,
             ([only], _) => read(only),
             (_, Some(property)) if kind == Kinds::OBJECT => {
-                let (each, all) = (
-                    candidates.iter().map(|variant| &variant.tags),
-                    candidates.iter().flat_map(|variant| &variant.tags),
-                );
-                let patterns = each.map(|tags| quote!(#(#tags)|*));
-                quote!(match &*input.tag(#property)? {
-                    #(#patterns => #reads,)*
-                    _ => ::core::result::Result::Err(#json::unknown_tag(#keyword, #property, &[#(#all),*])),
-                })
+                let arms = candidates.iter().map(|variant| {
+                    rust!("{tags} => {read},", tags = Rust::joined(&variant.tags, " | "), read = read(variant))
+                });
+                by_tag(property, lines(arms), list(candidates.iter().flat_map(|variant| &variant.tags)), keyword, json)
             }
-            _ => quote!(input.first_of(#keyword, &[#(|input| #reads),*])),
+            _ => {
+                let reads = list(candidates.iter().map(|variant| rust!("|input| {read}", read = read(variant))));
+                rust!("input.first_of({keyword}, &[{reads}])", keyword, reads)
+            }
         };
-        let (name, text) = (format_ident!("{name}"), arm.to_string());
-        match arms.iter_mut().find(|(_, other)| other.to_string() == text) {
-            Some((patterns, _)) => patterns.push(quote!(#json::Kind::#name)),
-            None => arms.push((vec![quote!(#json::Kind::#name)], arm)),
+        let pattern = rust!("{json}::Kind::{name}", json, name = Rust::ours(name));
+        match arms.iter_mut().find(|(_, other)| *other == arm) {
+            Some((patterns, _)) => patterns.push(pattern),
+            None => arms.push((vec![pattern], arm)),
         }
     }
     let all = variants.iter().map(|variant| variant.kinds).fold(Kinds::NONE, Kinds::with);
-    let expected = kinds(all, json);
     let otherwise = (!KINDS.iter().all(|(kind, _)| all.meets(*kind)))
-        .then(|| quote!(_ => ::core::result::Result::Err(input.wrong_type(#expected)),));
+        .then(|| rust!("_ => {ERR}(input.wrong_type({expected})),", ERR, expected = kinds(all, json)));
     let read = match &arms[..] {
         [(_, only)] if otherwise.is_none() => only.clone(),
         _ => {
-            let arms = arms.iter().map(|(patterns, arm)| quote!(#(#patterns)|* => #arm,));
-            quote!(match input.kind()? { #(#arms)* #otherwise })
+            let arms =
+                arms.iter().map(|(kinds, arm)| rust!("{kinds} => {arm},", kinds = Rust::joined(kinds, " | "), arm));
+            rust!("match input.kind()? {{\n{arms}\n{otherwise}\n}}", arms = lines(arms), otherwise)
         }
     };
-    let (idents, codecs): (Vec<_>, Vec<_>) = variants.iter().map(|variant| (&variant.ident, &variant.codec)).unzip();
-    (read, quote!(match self { #(Self::#idents(value) => #json::Codec::write(#codecs, value, out),)* }))
+    let writes = variants.iter().map(|JsonVariant { ident, codec, .. }| {
+        rust!("Self::{ident}(value) => {json}::Codec::write({codec}, value, out),", ident, json, codec)
+    });
+    (read, rust!("match self {{\n{writes}\n}}", writes = lines(writes)))
 }
 
-fn tagged(name: &str, variants: &[(Ident, String, JsonObject)], json: &TokenStream) -> (TokenStream, TokenStream) {
-    let tags: Vec<&String> = variants.iter().map(|(_, tag, _)| tag).collect();
-    let reads = variants.iter().map(|(ident, _, object)| object.read(&quote!(Self::#ident), Some(name), json));
+fn tagged(name: &str, variants: &[(Ident, String, JsonObject)], json: &Rust) -> (Rust, Rust) {
+    let reads = variants.iter().map(|(ident, tag, object)| {
+        rust!("{tag} => {{\n{read}\n}}", tag, read = object.read(&rust!("Self::{ident}", ident), Some(name), json))
+    });
     let writes = variants.iter().map(|(ident, tag, object)| {
-        let binding = |index: usize| format_ident!("field_{index}");
-        let (members, bindings): (Vec<_>, Vec<_>) =
-            object.written().enumerate().map(|(index, field)| (&field.member, binding(index))).unzip();
-        let write = object.write(Some((name, tag)), &|index, _| quote::ToTokens::into_token_stream(binding(index)));
-        quote!(Self::#ident { #(#members: #bindings,)* .. } => #write,)
+        let bindings = object.written().enumerate();
+        let bindings =
+            lines(bindings.map(|(index, field)| rust!("{member}: field_{index},", member = field.member, index)));
+        let write = object.write(Some((name, tag)), &|index, _| rust!("field_{index}", index));
+        rust!("Self::{ident} {{\n{bindings}\n..\n}} => {write},", ident, bindings, write)
     });
-    let read = quote!(match &*input.tag(#name)? {
-        #(#tags => { #reads })*
-        _ => ::core::result::Result::Err(#json::unknown_tag("oneOf", #name, &[#(#tags),*])),
-    });
-    (read, quote!(match self { #(#writes)* }))
+    let read = by_tag(name, lines(reads), list(variants.iter().map(|(_, tag, _)| tag)), "oneOf", json);
+    (read, rust!("match self {{\n{writes}\n}}", writes = lines(writes)))
 }
 
-fn tuple(
-    positions: &[TokenStream],
-    required: usize,
-    rest: Option<&TokenStream>,
-    json: &TokenStream,
-) -> (TokenStream, TokenStream) {
-    let indices: Vec<_> = (0..positions.len()).map(number).collect();
-    let (count, least) = (number(positions.len()), number(required));
-    let nones = indices.iter().map(|_| quote!(::core::option::Option::None));
-    let values = indices.iter().enumerate().map(|(position, index)| {
-        if position < required { quote!(#json::required_item(found.#index, #least)?) } else { quote!(found.#index) }
+fn tuple(positions: &[Rust], required: usize, rest: Option<&Rust>, json: &Rust) -> (Rust, Rust) {
+    let (count, numbered) = (positions.len(), positions.iter().enumerate());
+    let values = (0..count).map(|index| match index < required {
+        true => rust!("{json}::required_item(found.{index}, {required})?", json, index, required),
+        false => rust!("found.{index}", index),
     });
-    let (others, otherwise, last) = match rest {
-        Some(codec) => (
-            quote!(let mut rest = ::std::vec::Vec::new();),
-            quote!(#json::Codec::read(#codec, input).map(|item| rest.push(item))),
-            quote!(rest),
-        ),
-        None => (quote!(), quote!(input.surplus()), quote!()),
-    };
-    let value = ok(quote!(Self(#(#values,)* #last)));
-    let read = quote! {
-        let mut found = (#(#nones,)*);
-        #others
-        input.array(|input, index| match index { #(#indices => input.once(&mut found.#indices, #positions),)* _ => #otherwise, })?;
-        #value
-    };
+    let arms = numbered
+        .clone()
+        .map(|(index, codec)| rust!("{index} => input.once(&mut found.{index}, {codec}),", index, codec));
+    let read = rust!(
+        "{found}
+        {others}
+        input.array(|input, index| match index {{
+            {arms}
+            _ => {otherwise},
+        }})?;
+        {OK}(Self({values}))",
+        found = slots(count),
+        others = rest.map(|_| rust!("let mut rest = ::std::vec::Vec::new();")),
+        arms = lines(arms),
+        otherwise = rest.map_or(rust!("input.surplus()"), |codec| {
+            rust!("{json}::Codec::read({codec}, input).map(|item| rest.push(item))", json, codec)
+        }),
+        values = list(values.chain(rest.map(|_| rust!("rest")))),
+        OK,
+    );
 
-    let optional = &indices[required..];
-    let has_rest = rest.map(|_| quote!(!self.#count.is_empty()));
-    let can_have_hole = optional.len() + usize::from(rest.is_some()) > 1;
-    let unbroken = can_have_hole.then(|| quote!(out.unbroken(&[#(self.#optional.is_some(),)* #has_rest])?;));
-    let mut steps: Vec<TokenStream> = Vec::new();
-    for (position, (index, codec)) in indices.iter().zip(positions).enumerate() {
-        steps.push(match position < required {
-            true => quote!(out.item(#index, &self.#index, #codec)),
-            false => quote!(self.#index.iter().try_for_each(|item| out.item(#index, item, #codec))),
-        });
-    }
-    steps.extend(rest.map(
-        |codec| quote!(self.#count.iter().zip(#count..).try_for_each(|(item, index)| out.item(index, item, #codec))),
-    ));
-    let last = steps.pop();
-    (read, quote!(#unbroken out.array(|out| { #(#steps?;)* #last })))
+    let optional = (required..count).map(|index| rust!("self.{index}.is_some()", index));
+    let present: Vec<Rust> = optional.chain(rest.map(|_| rust!("!self.{count}.is_empty()", count))).collect();
+    let unbroken = (present.len() > 1).then(|| rust!("out.unbroken(&[{present}])?;", present = list(present)));
+    let steps = numbered.map(|(index, codec)| match index < required {
+        true => rust!("out.item({index}, &self.{index}, {codec})", index, codec),
+        false => rust!("self.{index}.iter().try_for_each(|item| out.item({index}, item, {codec}))", index, codec),
+    });
+    let rest = rest.map(|codec| {
+        rust!(
+            "self.{count}.iter().zip({count}..).try_for_each(|(item, index)| out.item(index, item, {codec}))",
+            count,
+            codec
+        )
+    });
+    let steps = Rust::joined(steps.chain(rest), "?;\n");
+    (read, rust!("{unbroken}\nout.array(|out| {{\n{steps}\n}})", unbroken, steps))
 }

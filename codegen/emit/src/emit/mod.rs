@@ -8,50 +8,34 @@ mod topic;
 
 pub use codec::{Branch, Content, Member, Shape, TypeImpls};
 pub use event::{EventFormat, EventImpl, KeyField};
-pub use json::{JsonField, JsonImpl, JsonObject, JsonShape, JsonVariant, Presence, json_event, kinds};
-use proc_macro2::TokenStream;
-use quote::quote;
+#[cfg(feature = "build")]
+pub(crate) use json::kinds;
+pub use json::{JsonField, JsonImpl, JsonObject, JsonShape, JsonVariant, Presence, json_event};
 pub use topic::{Family, TopicStubs};
+
+pub use crate::rust::Rust;
+use crate::rust::rust;
 
 /// How emitted code reaches the runtime.
 #[derive(Clone, Debug)]
 pub struct Paths {
     /// The runtime crate.
-    pub runtime: TokenStream,
+    pub runtime: Rust,
     /// Its `wire` module.
-    pub wire: TokenStream,
+    pub wire: Rust,
     /// Its `json` module.
-    pub json: TokenStream,
+    pub json: Rust,
 }
 
 impl Paths {
     /// Paths that start at `runtime`.
-    pub fn from_crate(runtime: TokenStream) -> Self {
-        Self { wire: quote!(#runtime::wire), json: quote!(#runtime::json), runtime }
+    pub fn from_crate(runtime: Rust) -> Self {
+        Self { wire: rust!("{runtime}::wire", runtime), json: rust!("{runtime}::json", runtime), runtime }
     }
 }
 
-/// JSON as a raw string literal. Whatever could end the literal, or make rustc refuse it, can only
-/// stand inside a JSON string, and is escaped there.
-pub fn json_literal(json: &str) -> TokenStream {
-    let mut escaped = String::with_capacity(json.len());
-    for letter in json.chars() {
-        if is_deceptive(letter) || (letter == '#' && escaped.ends_with("\"#")) {
-            escaped += &format!("\\u{:04x}", u32::from(letter));
-        } else {
-            escaped.push(letter);
-        }
-    }
-    let hashes = if escaped.contains("\"#") { "##" } else { "#" };
-    format!("r{hashes}\"{escaped}\"{hashes}").parse().expect("nothing inside can end the literal")
-}
-
-/// Invisible characters and those that reorder text, which rustc and clippy refuse in source.
-pub(crate) fn is_deceptive(letter: char) -> bool {
-    matches!(letter, '\u{ad}' | '\u{200b}' | '\u{2060}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// A number with no type suffix.
-pub fn number(value: usize) -> proc_macro2::Literal {
-    proc_macro2::Literal::usize_unsuffixed(value)
-}
+const OK: Rust = Rust::ours("::core::result::Result::Ok");
+const ERR: Rust = Rust::ours("::core::result::Result::Err");
+pub(crate) const SOME: Rust = Rust::ours("::core::option::Option::Some");
+pub(crate) const NONE: Rust = Rust::ours("::core::option::Option::None");
+pub(crate) const DEFAULT: Rust = Rust::ours("::core::default::Default::default()");

@@ -1,24 +1,22 @@
 //! A schema's docs as rustdoc. They were not written as Markdown, so they stay text: nothing in
 //! them becomes a doctest, a link or HTML.
 
-use proc_macro2::TokenStream;
-use quote::quote;
+use crate::rust::{Rust, is_unsafe_in_source};
 
-use crate::emit::is_deceptive;
-
-pub(super) fn rustdoc(doc: Option<&str>) -> TokenStream {
+/// The comment's lines, each with its line break.
+pub(super) fn rustdoc(doc: Option<&str>) -> Rust {
     let text = doc.unwrap_or_default().trim().replace("\r\n", "\n");
-    let lines = text.split_terminator(['\n', '\r']).map(line);
-    quote!(#(#[doc = #lines])*)
+    Rust::joined(text.split_terminator(['\n', '\r']).map(|text| Rust::doc(&line(text))), "")
 }
 
 /// Indentation would start a code block, so runs of blanks become one.
 fn line(text: &str) -> String {
+    let text = text.replace(|letter: char| !letter.is_whitespace() && is_unsafe_in_source(letter), "");
     let spans_are_closed = !text.contains("``") && text.matches('`').count().is_multiple_of(2);
     let (mut line, mut in_code) = (String::new(), false);
     for word in text.split_whitespace() {
-        line.push(' ');
-        for letter in word.chars().filter(|&letter| !letter.is_control() && !is_deceptive(letter)) {
+        line.extend((!line.is_empty()).then_some(' '));
+        for letter in word.chars() {
             if letter == '`' && spans_are_closed {
                 in_code = !in_code;
             } else if !in_code && "`~[]<>\\".contains(letter) {

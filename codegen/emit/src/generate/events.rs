@@ -7,14 +7,13 @@ use eventsmith_schema::gate::Lock;
 use eventsmith_schema::json_schema::subset;
 use eventsmith_schema::project::{AnySchema, Event, KeyPart, Record};
 use eventsmith_schema::resolve::Plan;
-use proc_macro2::TokenStream;
-use quote::quote;
 
 use super::docs::rustdoc;
 use super::layout::{Layout, NO_NAMESPACE};
 use super::ty::Ty;
 use crate::emit::{EventFormat, EventImpl, Family, KeyField, Paths, TopicStubs, json_event};
-use crate::names::{self, Scope};
+use crate::names::{self, Ident, Scope};
+use crate::rust::{Rust, lines, rust};
 
 /// The versions of each event, oldest first.
 pub(super) fn families<'a>(layout: &Layout<'a>) -> impl Iterator<Item = &'a [Event]> {
@@ -28,15 +27,15 @@ pub(super) fn event(
     previous: Option<&Event>,
     lock: &Lock,
     paths: &Paths,
-) -> TokenStream {
+) -> [Rust; 2] {
     let (project, placed, Paths { wire, json, .. }) = (layout.project, layout.record(event.record), paths);
     let (schema, wire_type) = (project.schema(&event.name), &event.wire_type);
     let upcast = match (previous.and_then(|previous| project.schema(&previous.name)), &schema) {
         (Some(AnySchema::Avro(old)), Some(AnySchema::Avro(new))) if Plan::is_additive(&old, new) => {
-            Some(quote!(#wire::upcast_additive(&old)))
+            Some(rust!("{wire}::upcast_additive(&old)", wire))
         }
         (Some(AnySchema::Json(old)), Some(AnySchema::Json(new))) if subset::is_additive(&old, new) => {
-            Some(quote!(#json::upcast_additive(&old)))
+            Some(rust!("{json}::upcast_additive(&old)", json))
         }
         _ => None,
     };
@@ -46,14 +45,14 @@ pub(super) fn event(
         locked.iter().filter(|revision| !revision.is_json).map(|revision| &revision.text).collect();
     let current = schema.filter(|_| !locked.is_empty()).map(|schema| schema.identity());
     let (format, more) = match event.record {
-        Record::Avro(_) => (EventFormat::Avro, TokenStream::new()),
+        Record::Avro(_) => (EventFormat::Avro, Rust::default()),
         Record::Json(_) => (EventFormat::Json, json_event(&placed.ident, &project.json.properties(&event.name), paths)),
     };
     let event = EventImpl {
         ident: placed.ident.clone(),
         format,
         topic: event.topic.clone(),
-        wire_type: quote!(#wire_type),
+        wire_type: rust!("{wire_type}", wire_type),
         version: event.version,
         previous: previous.map(|previous| layout.record(previous.record).path(&placed.module)),
         upcast,
@@ -61,64 +60,71 @@ pub(super) fn event(
         key: event.key.parts.iter().map(|part| key_field(layout, part, &placed.module, paths)).collect(),
         subject: event.subject.as_ref().map(|subject| subject.path.clone()),
     };
-    [event.emit(paths), more].into_iter().collect()
+    [event.emit(paths), more]
 }
 
 fn key_field(layout: &Layout<'_>, part: &KeyPart, here: &[String], Paths { wire, json, .. }: &Paths) -> KeyField {
     let codec = part.steps.last().map(|&(record, index)| {
-        let Record::Avro(record) = record else { return quote!(#json::AsKey) };
+        let Record::Avro(record) = record else { return rust!("{json}::AsKey", json) };
         let node = &layout.types()[record].fields()[index].node;
         match (&node.kind, node.logical) {
-            (Kind::String, None) => quote!(#wire::Text),
-            (Kind::Bytes, None) => quote!(#wire::Bytes),
+            (Kind::String, None) => rust!("{wire}::Text", wire),
+            (Kind::Bytes, None) => rust!("{wire}::Bytes", wire),
             (Kind::Enum(id) | Kind::Fixed(id), None) => layout[*id].path(here),
             _ => Ty::scalar(node, layout.types()).codec(wire),
         }
     });
-    let (path, encoding) =
-        (part.steps.iter().map(|&(record, index)| &layout.record(record).parts[index]), part.encoding);
-    KeyField { name: part.path.clone(), encoding: quote!(#encoding), call: quote!(part::<#codec, _>(&self.#(#path).*)) }
+    let path = Rust::joined(part.steps.iter().map(|&(record, index)| &layout.record(record).parts[index]), ".");
+    KeyField {
+        name: part.path.clone(),
+        encoding: rust!("{encoding}", encoding = part.encoding),
+        call: rust!("part::<{codec}, _>(&self.{path})", codec, path),
+    }
 }
 
 /// The enum and the stubs of every topic. They stand at the top of the file, where they need not
 /// move when an event of another namespace joins the topic.
-pub(super) fn topics(layout: &Layout<'_>) -> Vec<TokenStream> {
+pub(super) fn topics(layout: &Layout<'_>) -> Vec<Rust> {
     let mut by_topic: BTreeMap<&str, Vec<&Event>> = BTreeMap::new();
     for newest in families(layout).filter_map(<[Event]>::last) {
         by_topic.entry(&newest.topic).or_default().push(newest);
     }
-    let paths = Paths::from_crate(quote!(::eventsmith));
+    let paths = Paths::from_crate(rust!("::eventsmith"));
     let mut items = Vec::new();
     for (topic, events) in by_topic {
         // Types with no namespace are re-exported here, so their names are taken.
-        let stem = layout.scopes.claim_with(
-            &[NO_NAMESPACE.to_owned()],
-            names::camel(topic).trim_end_matches('_'),
-            &TopicStubs::SUFFIXES,
-        );
-        let (ident, mut scope) = (names::ident(&format!("{stem}Event")), Scope::default());
+        let stem = layout.scopes.within(&[NO_NAMESPACE.to_owned()], |scope| {
+            scope.claim_with(names::camel(topic).trim_end_matches('_'), &TopicStubs::SUFFIXES)
+        });
+        let (ident, mut scope) = (Ident::new(format!("{stem}Event")), Scope::default());
         let family = |event: &&Event| Family {
             variant: scope.claim(&names::type_name(event.family.short())),
             newest: layout.record(event.record).path(&[]),
         };
         let families: Vec<Family> = events.iter().map(family).collect();
-        let (doc, docs) = (
-            format!(" An event of the topic `{topic}`, in its newest version."),
-            events.iter().map(|event| {
-                rustdoc(match event.record {
-                    Record::Avro(id) => layout.types()[id].doc.as_deref(),
-                    Record::Json(id) => layout.project.json.shapes.named[id].doc.as_deref(),
-                })
-            }),
-        );
-        let variants = families.iter().map(|Family { variant, newest }| quote!(#variant(#newest)));
-        items.push(quote! {
-            #[doc = #doc]
-            #[allow(missing_docs, rustdoc::all, clippy::doc_lazy_continuation, clippy::enum_variant_names, clippy::large_enum_variant, clippy::upper_case_acronyms)]
-            #[derive(Clone, Debug, PartialEq)]
-            pub enum #ident { #(#docs #variants,)* }
+        let variants = events.iter().zip(&families).map(|(event, Family { variant, newest })| {
+            let doc = rustdoc(match event.record {
+                Record::Avro(id) => layout.types()[id].doc.as_deref(),
+                Record::Json(id) => layout.project.json.shapes.named[id].doc.as_deref(),
+            });
+            rust!("{doc}{variant}({newest}),", doc, variant, newest)
         });
-        items.extend(TopicStubs { ident, visibility: quote!(pub), stem, name: quote!(#topic), families }.emit(&paths));
+        let attributes = rust!("#[rustfmt::skip]\n#[allow(dead_code)]");
+        items.push(rust!(
+            "{attributes}
+            {doc}#[allow(missing_docs, rustdoc::all, clippy::doc_lazy_continuation)]
+            #[allow(clippy::enum_variant_names, clippy::large_enum_variant, clippy::upper_case_acronyms)]
+            #[derive(Clone, Debug, PartialEq)]
+            pub enum {ident} {{
+                {variants}
+            }}",
+            attributes,
+            ident,
+            doc = Rust::doc(&format!("An event of the topic `{topic}`, in its newest version.")),
+            variants = lines(variants),
+        ));
+        let stubs = TopicStubs { ident, visibility: rust!("pub"), stem, name: rust!("{topic}", topic), families };
+        items.push(stubs.emit(&attributes, &paths));
     }
     items
 }

@@ -1,70 +1,99 @@
-//! Lowers each type, event and topic, and formats it.
+//! Lowers each type, event and topic, module by module.
 
-use eventsmith_schema::avro::{Logical, Node};
+use std::collections::BTreeMap;
+
+use eventsmith_schema::avro::{Logical, Node, TypeId};
 use eventsmith_schema::gate::Lock;
-use eventsmith_schema::project::{Record, SchemaFile};
-use proc_macro2::TokenStream;
-use quote::quote;
+use eventsmith_schema::json_schema::shape::ShapeId;
+use eventsmith_schema::parallel;
+use eventsmith_schema::project::{Event, Record, SchemaFile};
 
-use super::code::{Code, indent};
+use super::code::{Code, Part};
 use super::items::{Items, Lowering};
 use super::layout::{Layout, Module, NO_NAMESPACE};
+use super::margins::lay_out;
 use super::ty::DECIMAL_DIGITS;
 use super::{events, json};
 use crate::emit::Paths;
+use crate::rust::{Rust, lines, rust};
+
+/// How many types and events share a part.
+const IN_A_PART: usize = 8;
+
+const PATHS: Paths = Paths { runtime: Rust::ours("::eventsmith"), wire: Rust::ours("wire"), json: Rust::ours("json") };
+
+/// Something that code is written for.
+enum Subject<'a> {
+    Avro(TypeId),
+    /// A file's stem, and its schema.
+    Unnamed(String, &'a Node),
+    Json(ShapeId),
+    /// An event, and the version before it.
+    Event(&'a Event, Option<&'a Event>),
+}
 
 pub(super) fn render(layout: &Layout<'_>, lock: &Lock) -> Code {
-    let paths = Paths { runtime: quote!(::eventsmith), wire: quote!(wire), json: quote!(json) };
-    let (mut code, mut statics) = (Code::default(), json::Statics::default());
-    let mut lower = |here: &Module, is_json: bool, write: &mut dyn FnMut(&mut Items)| {
-        let (mut items, text) = (Items::default(), code.part_for(here));
-        write(&mut items);
-        text.declarations += &format(items.declarations);
-        *if is_json { &mut text.json_impls } else { &mut text.avro_impls } += &format(items.impls);
-    };
-    for &id in &layout.in_order {
-        let here = &layout[id].module;
-        lower(here, false, &mut |items| Lowering { layout, here, items, paths: &paths }.named(id));
-    }
-    let mut unnamed: Vec<_> = layout.project.files.iter().filter_map(SchemaFile::unnamed_schema).collect();
-    unnamed.sort_by(|left, right| left.0.cmp(&right.0));
-    for (stem, main) in unnamed {
-        let here = &vec![NO_NAMESPACE.to_owned()];
-        lower(here, false, &mut |items| Lowering { layout, here, items, paths: &paths }.unnamed(&stem, main));
-    }
-    let mut shapes: Vec<_> = layout.json.placed.iter().enumerate().collect();
-    shapes.sort_by_key(|(_, placed)| &placed.ident);
-    for (id, placed) in shapes {
-        let here = &placed.module;
-        lower(here, true, &mut |items| {
-            json::Lowering { layout, here, items, paths: &paths, statics: &mut statics }.named(id)
-        });
-    }
-    for family in events::families(layout) {
-        for (index, event) in family.iter().enumerate() {
-            lower(&layout.record(event.record).module, matches!(event.record, Record::Json(_)), &mut |items| {
-                items.impls = events::event(layout, event, family[..index].last(), lock, &paths)
-            });
-        }
-    }
-
-    let shapes = &layout.project.json.shapes;
-    let features = features(layout);
-    code.opening = format(quote!(#(::eventsmith::require_feature!(#features);)*));
-    code.closing = events::topics(layout)
-        .into_iter()
-        .map(|item| format(quote!(#[rustfmt::skip] #[allow(dead_code)] #item)))
-        .collect();
-    if !shapes.named.is_empty() {
-        code.closing += &format!("#[rustfmt::skip]\n#[allow(dead_code)]\nmod {} {{\n", json::SHARED_MODULE);
-        indent(&mut code.closing, 1, &statics.text(shapes));
-        code.closing += "}\n";
-    }
+    let (subjects, statics) = (subjects(layout), json::Statics::of(&layout.project.json.shapes));
+    // A union takes the first free name in its module, so a module is lowered in order, on one thread.
+    let modules = parallel::map(
+        subjects,
+        |(_, subjects)| subjects.len(),
+        |(here, subjects)| {
+            let parts =
+                subjects.chunks(IN_A_PART).map(|subjects| part(layout, &here, subjects, &statics, lock)).collect();
+            (here, parts)
+        },
+    );
+    let mut code = Code { modules: modules.into_iter().collect(), ..Code::default() };
+    let features =
+        features(layout).into_iter().map(|feature| rust!("::eventsmith::require_feature!({feature});", feature));
+    lay_out(&mut code.opening, &lines(features), 0);
+    events::topics(layout).iter().chain(&statics.module()).for_each(|items| lay_out(&mut code.closing, items, 0));
     code
 }
 
-fn format(items: TokenStream) -> String {
-    spaced(&prettyplease::unparse(&syn::parse2(items).expect("the emitters write valid Rust")))
+/// Each module with what is in it, in an order that does not depend on that of the files.
+fn subjects<'a>(layout: &Layout<'a>) -> Vec<(Module, Vec<Subject<'a>>)> {
+    let mut modules: BTreeMap<&[String], Vec<Subject<'a>>> = BTreeMap::new();
+    let no_namespace = [NO_NAMESPACE.to_owned()];
+    let mut add = |module, subject| modules.entry(module).or_default().push(subject);
+    layout.in_order.iter().for_each(|&id| add(&layout[id].module, Subject::Avro(id)));
+    let mut unnamed: Vec<_> = layout.project.files.iter().filter_map(SchemaFile::unnamed_schema).collect();
+    unnamed.sort_by(|left, right| left.0.cmp(&right.0));
+    unnamed.into_iter().for_each(|(stem, main)| add(&no_namespace, Subject::Unnamed(stem, main)));
+    let mut shapes: Vec<_> = layout.json.placed.iter().enumerate().collect();
+    shapes.sort_by_key(|(_, placed)| &placed.ident);
+    shapes.into_iter().for_each(|(id, placed)| add(&placed.module, Subject::Json(id)));
+    for family in events::families(layout) {
+        for (index, event) in family.iter().enumerate() {
+            add(&layout.record(event.record).module, Subject::Event(event, family[..index].last()));
+        }
+    }
+    modules.into_iter().map(|(module, subjects)| (module.to_vec(), subjects)).collect()
+}
+
+fn part(
+    layout: &Layout<'_>,
+    here: &[String],
+    subjects: &[Subject<'_>],
+    statics: &json::Statics<'_>,
+    lock: &Lock,
+) -> Part {
+    let (mut declarations, mut avro, mut json) = (String::new(), String::new(), String::new());
+    for subject in subjects {
+        let (items, paths) = (&mut Items::default(), &PATHS);
+        match subject {
+            Subject::Avro(id) => Lowering { layout, here, items, paths }.named(*id),
+            Subject::Unnamed(stem, main) => Lowering { layout, here, items, paths }.unnamed(stem, main),
+            Subject::Json(id) => json::Lowering { layout, here, items, paths, statics }.named(*id),
+            Subject::Event(event, previous) => items.impls.extend(events::event(layout, event, *previous, lock, paths)),
+        }
+        let is_json = matches!(subject, Subject::Json(_) | Subject::Event(Event { record: Record::Json(_), .. }, _));
+        let impls = if is_json { &mut json } else { &mut avro };
+        items.declarations.iter().for_each(|item| lay_out(&mut declarations, item, here.len()));
+        items.impls.iter().for_each(|item| lay_out(impls, item, here.len() + 1));
+    }
+    Part { declarations, avro_impls: avro, json_impls: json }
 }
 
 /// The optional features of the runtime that the code needs, so that a missing one is named.
@@ -83,19 +112,4 @@ fn features(layout: &Layout<'_>) -> Vec<&'static str> {
         ("compact-str", layout.project.config.rust.compact_strings),
     ];
     needed.into_iter().filter_map(|(feature, is_needed)| is_needed.then_some(feature)).collect()
-}
-
-/// Puts a blank line after each item, which prettyplease does not.
-fn spaced(code: &str) -> String {
-    const OPENINGS: [&str; 7] = ["///", "#[", "pub ", "impl", "fn ", "async fn ", "const _"];
-    let (mut spaced, mut after_item) = (String::with_capacity(code.len() + code.len() / 32), false);
-    for line in code.lines() {
-        let text = line.trim_start();
-        if after_item && OPENINGS.iter().any(|opening| text.starts_with(opening)) {
-            spaced.push('\n');
-        }
-        after_item = text.ends_with(['}', ';']) && !text.starts_with("///");
-        spaced.extend([line, "\n"]);
-    }
-    spaced + if code.is_empty() { "" } else { "\n" }
 }

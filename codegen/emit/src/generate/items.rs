@@ -3,21 +3,21 @@
 use std::collections::HashSet;
 
 use eventsmith_schema::avro::{Body, Field, Kind, Node, TypeId};
-use proc_macro2::{Ident, TokenStream};
-use quote::quote;
 
 use super::defaults;
 use super::docs::rustdoc;
+use super::enums::{conversion, symbol_methods};
 use super::layout::Layout;
 use super::ty::Ty;
-use crate::emit::{Branch, Content, Member, Paths, Shape, TypeImpls, json_literal, number};
-use crate::names::{self, Scope};
+use crate::emit::{Branch, Content, Member, Paths, Shape, TypeImpls};
+use crate::names::{self, Ident, Scope};
+use crate::rust::{Rust, lines, list, rust};
 
-/// The code of one module. What users read comes first, and the codecs after it.
+/// The code of one type: what users read, and the codecs.
 #[derive(Default)]
 pub(super) struct Items {
-    pub declarations: TokenStream,
-    pub impls: TokenStream,
+    pub declarations: Vec<Rust>,
+    pub impls: Vec<Rust>,
 }
 
 pub(super) struct Lowering<'a> {
@@ -31,7 +31,7 @@ pub(super) struct Lowering<'a> {
 #[derive(Clone, Copy)]
 struct Site<'a> {
     /// What a union there would be called.
-    name: &'a str,
+    name: &'a dyn Fn() -> String,
     /// The record that holds it with no collection between, and so may need a box.
     holder: Option<TypeId>,
     pii: bool,
@@ -51,12 +51,19 @@ impl Lowering<'_> {
             Body::Enum { symbols, default } => self.symbols(id, symbols, *default, doc),
             Body::Fixed { logical: Some(_), .. } => {
                 let rust = Ty::scalar(&node, types).owned();
-                return self.items.declarations.extend(quote!(#doc pub type #ident = #rust;));
+                return self.items.declarations.push(rust!("{doc}pub type {ident} = {rust};", doc, ident, rust));
             }
             Body::Fixed { size, .. } => {
-                let (derives, size, wire) = (self.derives(&VALUE_LIKE, &node, &[]), number(*size), &self.paths.wire);
-                self.items.declarations.extend(quote!(#doc #derives pub struct #ident(#[serde(with = "::eventsmith::wire::serde_fixed")] pub [u8; #size]);));
-                Shape::Newtype { inner: quote!([u8; #size]), codec: quote!(#wire::Fixed<#size>) }
+                self.items.declarations.push(rust!(
+                    r#"{doc}{derives}
+                    pub struct {ident}(#[serde(with = "::eventsmith::wire::serde_fixed")] pub [u8; {size}]);"#,
+                    doc,
+                    ident,
+                    size,
+                    derives = self.derives(&VALUE_LIKE, &node, &[]),
+                ));
+                let codec = rust!("{wire}::Fixed<{size}>", wire = self.paths.wire, size);
+                Shape::Newtype { inner: rust!("[u8; {size}]", size), codec }
             }
         };
         self.implement(ident, placed.view.clone(), shape, &node);
@@ -65,22 +72,25 @@ impl Lowering<'_> {
     /// A file whose schema has no name, such as an array, gives a type named after the file.
     pub fn unnamed(&mut self, file_stem: &str, node: &Node) {
         let ident = self.layout.scopes.claim(self.here, &names::camel(file_stem));
-        let ty = self.ty(node, Site { name: &format!("{ident}Value"), holder: None, pii: false });
+        let ty = self.ty(node, Site { name: &|| format!("{ident}Value"), holder: None, pii: false });
         let (derives, inner) = (self.derives(&BASIC, node, &[]), ty.owned());
-        self.items.declarations.extend(quote!(#derives #[serde(transparent)] pub struct #ident(pub #inner);));
+        self.items.declarations.push(rust!(
+            "{derives}\n#[serde(transparent)]\npub struct {ident}(pub {inner});",
+            derives,
+            ident,
+            inner
+        ));
         self.implement(&ident, None, Shape::Newtype { inner, codec: ty.codec(&self.paths.wire) }, node);
     }
 
     fn implement(&mut self, ident: &Ident, view: Option<Ident>, shape: Shape, node: &Node) {
-        let describe = self.describe(node, &quote!(Self));
+        let describe = self.describe(node, &rust!("Self"));
         let keyed = matches!(node.kind, Kind::Enum(_) | Kind::Fixed(_));
-        self.items.impls.extend(
-            TypeImpls { ident: ident.clone(), shape, describe: quote!(#describe;), view, keyed }.emit(self.paths),
-        );
+        self.items.impls.push(TypeImpls { ident: ident.clone(), shape, describe, view, keyed }.emit(self.paths));
     }
 
     /// Statements that write the schema of `node`, whose codec is `codec`.
-    fn describe(&self, node: &Node, codec: &TokenStream) -> TokenStream {
+    fn describe(&self, node: &Node, codec: &Rust) -> Rust {
         let (types, wire) = (self.layout.types(), &self.paths.wire);
         let (template, references) = types.template(node);
         let holes = references.into_iter().map(|id| {
@@ -88,41 +98,45 @@ impl Lowering<'_> {
             // A fixed with a logical type is only an alias, and cannot describe itself.
             if node.logical.is_some() {
                 let describe = self.describe(&node, &Ty::scalar(&node, types).codec(wire));
-                return quote!(|schema| { #describe });
+                return rust!("|schema| {{\n{describe}\n}}", describe);
             }
             let path = self.layout[id].path(self.here);
-            quote!(#wire::describe::<#path>)
+            rust!("{wire}::describe::<{path}>", wire, path)
         });
-        let template = json_literal(&template);
+        let (template, holes) = (Rust::json(&template), list(holes));
         match node.id().map(|id| &types[id].name) {
             Some(name) => {
                 let name = if name.namespace().is_empty() { format!(".{name}") } else { name.to_string() };
-                quote!(let name = #name; let json = #template; schema.named::<#codec>(name, json, &[#(#holes),*]))
+                rust!(
+                    "let name = {name};
+                    let json = {template};
+                    schema.named::<{codec}>(name, json, &[{holes}])",
+                    name,
+                    template,
+                    codec,
+                    holes,
+                )
             }
-            None => quote!(let json = #template; schema.fill(json, &[#(#holes),*])),
+            None => rust!("let json = {template};\nschema.fill(json, &[{holes}])", template, holes),
         }
     }
 
-    fn derives(&self, own: &[&str], node: &Node, implemented: &[&str]) -> TokenStream {
+    fn derives(&self, own: &[&'static str], node: &Node, implemented: &[&str]) -> Rust {
         let has_floats = || self.layout.contains(node, |node| matches!(node.kind, Kind::Float | Kind::Double));
-        let derives = self.layout.derives(own, implemented, &has_floats);
-        quote! {
-            #derives
+        rust!(
+            r#"{derives}
             #[derive(::eventsmith::serde::Serialize, ::eventsmith::serde::Deserialize)]
-            #[serde(crate = "::eventsmith::serde")]
-        }
+            #[serde(crate = "::eventsmith::serde")]"#,
+            derives = self.layout.derives(own, implemented, &has_floats),
+        )
     }
 
     fn ty(&mut self, node: &Node, site: Site<'_>) -> Ty {
         let layout = self.layout;
-        let text = if layout.project.config.rust.compact_strings {
-            quote!(::eventsmith::CompactString)
-        } else {
-            quote!(::std::string::String)
-        };
+        let text = layout.text_type();
         let marked = |ty: Ty| if site.pii { Ty::Pii(Box::new(ty)) } else { ty };
         let mut inside = |inner: &Node, suffix: &str| {
-            Box::new(self.ty(inner, Site { name: &format!("{}{suffix}", site.name), holder: None, ..site }))
+            Box::new(self.ty(inner, Site { name: &|| (site.name)() + suffix, holder: None, ..site }))
         };
         match (&node.kind, node.logical) {
             (Kind::String, None) => marked(Ty::Text(text)),
@@ -139,13 +153,14 @@ impl Lowering<'_> {
                 }
             }
             (Kind::Union(all), _) => {
-                let branches: Vec<Node> = all.iter().filter(|branch| !branch.is_null()).cloned().collect();
+                let branches: Vec<&Node> = all.iter().filter(|branch| !branch.is_null()).collect();
                 match (branches.as_slice(), node.null_branch()) {
                     ([], Some(_)) => Ty::Only(Box::new(self.ty(&all[0], site))),
                     ([only], None) => Ty::Only(Box::new(self.ty(only, site))),
                     ([only], Some(null)) => Ty::Option(Box::new(self.ty(only, site)), null),
                     (_, Some(null)) => {
-                        Ty::Option(Box::new(self.union(&Node::new(Kind::Union(branches), node.span), site)), null)
+                        let others = Node::new(Kind::Union(branches.into_iter().cloned().collect()), node.span);
+                        Ty::Option(Box::new(self.union(&others, site)), null)
                     }
                     (_, None) => self.union(node, site),
                 }
@@ -154,58 +169,49 @@ impl Lowering<'_> {
         }
     }
 
-    fn record(&mut self, id: TypeId, fields: &[Field], doc: TokenStream) -> Shape {
+    fn record(&mut self, id: TypeId, fields: &[Field], doc: Rust) -> Shape {
         let placed = &self.layout[id];
         let (ident, parts) = (&placed.ident, &placed.parts);
         // The record stands before the unions that its fields bring.
         let earlier = std::mem::take(&mut self.items.declarations);
         let site_name = |part: &Ident| {
-            format!(
-                "{}{}",
-                ident.to_string().trim_end_matches('_'),
-                names::camel(&names::plain(part)).trim_matches('_')
-            )
+            format!("{}{}", ident.plain().trim_end_matches('_'), names::camel(part.plain()).trim_matches('_'))
         };
         let tys: Vec<Ty> = fields
             .iter()
             .zip(parts)
             .map(|(field, part)| {
-                self.ty(&field.node, Site { name: &site_name(part), holder: Some(id), pii: field.pii })
+                self.ty(&field.node, Site { name: &|| site_name(part), holder: Some(id), pii: field.pii })
             })
             .collect();
         let unions = std::mem::replace(&mut self.items.declarations, earlier);
 
         let constructor = defaults::constructor(self.layout, id, &tys);
-        let docs: Vec<TokenStream> = fields.iter().map(|field| rustdoc(field.doc.as_deref())).collect();
-        let serde = fields.iter().zip(parts).enumerate().map(|(index, (field, part))| {
-            let (name, aliases) =
-                (&field.name, field.aliases.iter().filter(|alias| fields.iter().all(|other| other.name != **alias)));
-            let rename = (names::plain(part) != *name).then(|| quote!(rename = #name));
-            let settings: Vec<TokenStream> = rename
-                .into_iter()
-                .chain(aliases.map(|alias| quote!(alias = #alias)))
-                .chain(constructor.serde_default(index))
-                .collect();
-            (!settings.is_empty()).then(|| quote!(#[serde(#(#settings),*)]))
+        let docs: Vec<Rust> = fields.iter().map(|field| rustdoc(field.doc.as_deref())).collect();
+        let declared = (0..fields.len()).map(|index| {
+            let (Field { name, aliases, .. }, part) = (&fields[index], &parts[index]);
+            let rename = (part.plain() != name).then(|| rust!("rename = {name}", name));
+            let aliases = aliases.iter().filter(|alias| fields.iter().all(|other| other.name != **alias));
+            let settings = rename.into_iter().chain(aliases.map(|alias| rust!("alias = {alias}", alias)));
+            let settings = Rust::joined(settings.chain(constructor.serde_default(index)), ", ");
+            let serde = (!settings.is_empty()).then(|| rust!("#[serde({settings})]\n", settings));
+            rust!("{doc}{serde}pub {part}: {ty},", doc = docs[index], serde, part, ty = constructor.parts[index].ty)
         });
-        let derives = self.derives(
-            &BASIC,
-            &self.layout.types().node(id),
-            if constructor.implements_default() { &["Default"] } else { &[] },
-        );
-        let (owned, methods) = (tys.iter().map(Ty::owned), constructor.emit());
-        self.items
-            .declarations
-            .extend(quote!(#doc #derives pub struct #ident { #(#docs #serde pub #parts: #owned,)* } #methods));
+        let implemented: &[&str] = if constructor.implements_default() { &["Default"] } else { &[] };
+        let derives = self.derives(&BASIC, &self.layout.types().node(id), implemented);
+        self.items.declarations.extend([
+            rust!("{doc}{derives}\npub struct {ident} {{\n{fields}\n}}", doc, derives, ident, fields = lines(declared)),
+            constructor.emit(),
+        ]);
         if let Some(view) = &placed.view {
-            let (borrowed, copies) =
-                (tys.iter().map(Ty::borrowed), tys.iter().zip(parts).map(|(ty, part)| ty.copy_of(quote!(self.#part))));
-            self.view(
-                ident,
-                view,
-                quote!(struct #view<'a> { #(#docs pub #parts: #borrowed,)* }),
-                quote!(#ident { #(#parts: #copies),* }),
-            );
+            let fields = || parts.iter().zip(&tys);
+            let borrowed = fields()
+                .zip(&docs)
+                .map(|((part, ty), doc)| rust!("{doc}pub {part}: {ty},", doc, part, ty = ty.borrowed()));
+            let copies = fields()
+                .map(|(part, ty)| rust!("{part}: {copy},", part, copy = ty.copy_of(rust!("self.{part}", part))));
+            let declaration = rust!("struct {view}<'a> {{\n{fields}\n}}", view, fields = lines(borrowed));
+            self.view(ident, view, declaration, rust!("{ident} {{\n{copies}\n}}", ident, copies = lines(copies)));
         }
         self.items.declarations.extend(unions);
         Shape::Record(
@@ -217,27 +223,43 @@ impl Lowering<'_> {
         )
     }
 
-    fn view(&mut self, owned: &Ident, view: &Ident, declaration: TokenStream, copy: TokenStream) {
-        let doc = format!(" A [`{owned}`] that borrows from the bytes it was decoded from.");
-        self.items.declarations.extend(quote!(#[doc = #doc] #[derive(Clone, Debug, PartialEq)] pub #declaration));
-        self.items.impls.extend(quote! {
-            impl<'a> ::eventsmith::View<'a> for #view<'a> {
-                type Owned = #owned;
+    fn view(&mut self, owned: &Ident, view: &Ident, declaration: Rust, copy: Rust) {
+        self.items.declarations.push(rust!(
+            "/// A [`{owned}`] that borrows from the bytes it was decoded from.
+            #[derive(Clone, Debug, PartialEq)]
+            pub {declaration}",
+            owned,
+            declaration,
+        ));
+        self.items.impls.push(rust!(
+            "impl<'a> ::eventsmith::View<'a> for {view}<'a> {{
+                type Owned = {owned};
                 #[inline]
-                fn into_owned(self) -> #owned { #copy }
-            }
-        });
+                fn into_owned(self) -> {owned} {{
+                    {copy}
+                }}
+            }}",
+            view,
+            owned,
+            copy,
+        ));
     }
 
-    fn symbols(&mut self, id: TypeId, symbols: &[String], default: Option<usize>, doc: TokenStream) -> Shape {
+    fn symbols(&mut self, id: TypeId, symbols: &[String], default: Option<usize>, doc: Rust) -> Shape {
         let (ident, variants) = (&self.layout[id].ident, &self.layout[id].parts);
         let own: Vec<&str> = VALUE_LIKE.into_iter().chain(default.map(|_| "Default")).collect();
         let derives = self.derives(&own, &self.layout.types().node(id), &[]);
-        let marks = (0..symbols.len()).map(|index| (default == Some(index)).then(|| quote!(#[default])));
-        self.items.declarations.extend(quote! {
-            #doc #derives
-            pub enum #ident { #(#marks #[serde(rename = #symbols)] #variants,)* }
-        });
+        let declared = lines(variants.iter().zip(symbols).enumerate().map(|(index, (variant, symbol))| {
+            let mark = (default == Some(index)).then(|| rust!("#[default]\n"));
+            rust!("{mark}#[serde(rename = {symbol})]\n{variant},", mark, symbol, variant)
+        }));
+        self.items.declarations.push(rust!(
+            "{doc}{derives}\npub enum {ident} {{\n{declared}\n}}",
+            doc,
+            derives,
+            ident,
+            declared
+        ));
         symbol_methods(ident, variants, symbols, self.items);
         Shape::Enum(variants.iter().cloned().zip(symbols.iter().cloned()).collect())
     }
@@ -245,35 +267,52 @@ impl Lowering<'_> {
     /// Declares an enum for `node`, a union with no null.
     fn union(&mut self, node: &Node, site: Site<'_>) -> Ty {
         let (layout, branches) = (self.layout, node.children());
-        let ident = layout.scopes.claim(self.here, site.name);
+        let ident = layout.scopes.claim(self.here, &(site.name)());
         let view = layout.has_view(node).then(|| layout.scopes.claim(self.here, &format!("{ident}Ref")));
         let tys: Vec<Ty> =
-            branches.iter().map(|branch| self.ty(branch, Site { name: &ident.to_string(), ..site })).collect();
+            branches.iter().map(|branch| self.ty(branch, Site { name: &|| ident.to_string(), ..site })).collect();
         let mut scope = Scope::default();
         let variant = |branch: &Node| match branch.id() {
             Some(id) => layout[id].ident.to_string(),
             None => names::camel(branch.logical.map_or(branch.kind.word(), |logical| logical.name())),
         };
         let variants: Vec<Ident> = branches.iter().map(|branch| scope.claim(&variant(branch))).collect();
-        let tags = branches.iter().map(|branch| layout.types().branch_name(branch));
-        let owned: Vec<TokenStream> = tys.iter().map(Ty::owned).collect();
-        let (doc, derives) = (
-            rustdoc(Some(&format!("The union `{}`.", layout.types().describe(node)))),
-            self.derives(&BASIC, node, &[]),
-        );
-        self.items
-            .declarations
-            .extend(quote!(#doc #derives pub enum #ident { #(#[serde(rename = #tags)] #variants(#owned),)* }));
+        let owned: Vec<Rust> = tys.iter().map(Ty::owned).collect();
+        let declared = branches.iter().zip(&variants).zip(&owned).map(|((branch, variant), owned)| {
+            rust!(
+                "#[serde(rename = {tag})]\n{variant}({owned}),",
+                tag = layout.types().branch_name(branch),
+                variant,
+                owned
+            )
+        });
+        self.items.declarations.push(rust!(
+            "{doc}{derives}\npub enum {ident} {{\n{declared}\n}}",
+            doc = rustdoc(Some(&format!("The union `{}`.", layout.types().describe(node)))),
+            derives = self.derives(&BASIC, node, &[]),
+            declared = lines(declared),
+            ident,
+        ));
 
         // Two branches can share a Rust type, as a UUID in a string and in a fixed do.
         let mut convertible = HashSet::new();
-        for (variant, owned) in variants.iter().zip(&owned).filter(|(_, owned)| convertible.insert(owned.to_string())) {
-            self.items.impls.extend(quote!(impl ::core::convert::From<#owned> for #ident { fn from(value: #owned) -> Self { Self::#variant(value) } }));
+        for (variant, owned) in variants.iter().zip(&owned).filter(|(_, owned)| convertible.insert(*owned)) {
+            self.items.impls.push(conversion(&ident, variant, owned));
         }
         if let Some(view) = &view {
-            let (borrowed, copies) = (tys.iter().map(Ty::borrowed), tys.iter().map(|ty| ty.copy_of(quote!(value))));
-            let copy = quote!(match self { #(Self::#variants(value) => #ident::#variants(#copies),)* });
-            self.view(&ident, view, quote!(enum #view<'a> { #(#variants(#borrowed),)* }), copy);
+            let branches = || variants.iter().zip(&tys);
+            let borrowed =
+                lines(branches().map(|(variant, ty)| rust!("{variant}({ty}),", variant, ty = ty.borrowed())));
+            let copies = lines(branches().map(|(variant, ty)| {
+                rust!(
+                    "Self::{variant}(value) => {ident}::{variant}({copy}),",
+                    variant,
+                    ident,
+                    copy = ty.copy_of(rust!("value"))
+                )
+            }));
+            let declaration = rust!("enum {view}<'a> {{\n{borrowed}\n}}", view, borrowed);
+            self.view(&ident, view, declaration, rust!("match self {{\n{copies}\n}}", copies));
         }
         let lowered = variants
             .into_iter()
@@ -281,32 +320,6 @@ impl Lowering<'_> {
             .map(|(ident, ty)| Branch { ident, content: Content::Value(ty.codec(&self.paths.wire)) });
         let shape = Shape::Union(lowered.collect());
         self.implement(&ident, view.clone(), shape, node);
-        Ty::Named { path: quote!(#ident), view: view.map(|view| quote!(#view)) }
+        Ty::Named { path: ident.into(), view: view.map(Rust::from) }
     }
-}
-
-/// What an enum of symbols has in either language: a list of its values, and their spelling.
-pub(super) fn symbol_methods(ident: &Ident, variants: &[Ident], symbols: &[String], items: &mut Items) {
-    items.declarations.extend(quote! {
-        impl #ident {
-            /// Every value, in the schema's order.
-            pub const ALL: &'static [Self] = &[#(Self::#variants),*];
-            /// The symbol, as the schema spells it.
-            pub const fn as_str(self) -> &'static str {
-                match self { #(Self::#variants => #symbols,)* }
-            }
-        }
-    });
-    items.impls.extend(quote! {
-        impl ::core::fmt::Display for #ident {
-            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result { f.pad(self.as_str()) }
-        }
-        impl ::core::str::FromStr for #ident {
-            type Err = ::eventsmith::UnknownSymbol;
-            fn from_str(text: &str) -> ::core::result::Result<Self, ::eventsmith::UnknownSymbol> {
-                let found = Self::ALL.iter().find(|value| value.as_str() == text);
-                found.copied().ok_or_else(|| ::eventsmith::UnknownSymbol(text.into()))
-            }
-        }
-    });
 }

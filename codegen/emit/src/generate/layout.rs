@@ -1,15 +1,15 @@
 //! Gives every named type its module and its Rust name.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
 
 use eventsmith_schema::avro::{Body, Kind, Name, Named, Node, TypeId, Types};
 use eventsmith_schema::project::{Project, Record};
-use proc_macro2::{Ident, TokenStream};
-use quote::quote;
 
 use super::boxes;
 use super::json::JsonLayout;
-use crate::names::{self, Scope};
+use crate::names::{self, Ident, Scope};
+use crate::rust::{Rust, rust};
 
 /// Holds the types that have no namespace, and is re-exported at the top.
 pub(super) const NO_NAMESPACE: &str = "no_namespace";
@@ -29,43 +29,47 @@ pub(super) struct Placed {
 
 impl Placed {
     /// The path to the type from the module `here`.
-    pub fn path(&self, here: &[String]) -> TokenStream {
+    pub fn path(&self, here: &[String]) -> Rust {
         self.path_to(&self.ident, here)
     }
 
     /// The path to `name`, which is in the type's module, from the module `here`.
-    pub fn path_to(&self, name: &Ident, here: &[String]) -> TokenStream {
+    pub fn path_to(&self, name: &Ident, here: &[String]) -> Rust {
         let there = &self.module;
         let shared = here.iter().zip(there).take_while(|(ours, theirs)| ours == theirs).count();
-        let (up, down) =
-            (here[shared..].iter().map(|_| quote!(super)), there[shared..].iter().map(|module| names::ident(module)));
         // A child module may share its name with a crate, or with our `wire`.
-        let start = (shared == here.len() && shared < there.len()).then(|| quote!(self::));
-        quote!(#start #(#up::)* #(#down::)* #name)
+        let start = (shared == here.len() && shared < there.len()).then(|| rust!("self"));
+        let up = here[shared..].iter().map(|_| rust!("super"));
+        let mut path = Rust::default();
+        for step in start.into_iter().chain(up).chain(there[shared..].iter().map(|module| Ident::new(module).into())) {
+            path.push(step);
+            path.push(rust!("::"));
+        }
+        path.push(name);
+        path
     }
 }
 
 /// The names taken in each module.
 #[derive(Default)]
-pub(super) struct Scopes(std::cell::RefCell<BTreeMap<Module, Scope>>);
+pub(super) struct Scopes(Mutex<HashMap<Module, Scope>>);
 
 impl Scopes {
+    pub fn within<T>(&self, module: &[String], act: impl FnOnce(&mut Scope) -> T) -> T {
+        let mut scopes = self.0.lock().expect("naming does not panic");
+        match scopes.get_mut(module) {
+            Some(scope) => act(scope),
+            None => act(scopes.entry(module.to_vec()).or_default()),
+        }
+    }
+
     pub fn claim(&self, module: &[String], wanted: &str) -> Ident {
-        names::ident(&self.claim_with(module, wanted, &[""]))
-    }
-
-    pub fn claim_with(&self, module: &[String], wanted: &str, suffixes: &[&str]) -> String {
-        self.0.borrow_mut().entry(module.to_vec()).or_default().claim_with(wanted, suffixes)
-    }
-
-    pub fn is_free(&self, module: &[String], name: &str) -> bool {
-        self.0.borrow().get(module).is_none_or(|scope| scope.is_free(name))
+        self.within(module, |scope| scope.claim(wanted))
     }
 }
 
 pub(super) struct Layout<'a> {
     pub project: &'a Project,
-    derives: Vec<syn::Path>,
     /// Every Avro type, by name, so that the order of the files does not show in the code.
     pub in_order: Vec<TypeId>,
     /// The positions of Avro records, and of those that they hold in a box.
@@ -98,19 +102,18 @@ fn held_inline(types: &Types, in_order: &[TypeId]) -> Vec<(bool, usize, usize)> 
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(project: &'a Project, derives: Vec<syn::Path>) -> Self {
+    pub fn new(project: &'a Project) -> Self {
         let types = &*project.types;
         let mut in_order: Vec<TypeId> = types.iter().map(|(id, _)| id).collect();
         in_order.sort_by_key(|&id| &types[id].name);
         let unplaced = |(_, named): (TypeId, &Named)| Placed {
             module: module_of(&named.name),
-            ident: names::ident("Unnamed"),
+            ident: Ident::new(""),
             view: None,
             parts: part_names(named),
         };
         let mut layout = Self {
             project,
-            derives,
             boxed: boxes::find(in_order.len(), held_inline(types, &in_order)),
             in_order,
             placed: types.iter().map(unplaced).collect(),
@@ -136,11 +139,11 @@ impl<'a> Layout<'a> {
         layout.json = JsonLayout::new(&project.json.shapes, &layout.scopes);
         for id in claimants {
             if layout.has_view(&types.node(id)) {
-                layout.placed[id.index()].view =
-                    Some(layout.scopes.claim(
-                        &layout[id].module,
-                        &format!("{}Ref", layout[id].ident.to_string().trim_end_matches('_')),
-                    ));
+                layout.placed[id.index()].view = Some(
+                    layout
+                        .scopes
+                        .claim(&layout[id].module, &format!("{}Ref", layout[id].ident.plain().trim_end_matches('_'))),
+                );
             }
         }
         layout
@@ -148,6 +151,15 @@ impl<'a> Layout<'a> {
 
     pub fn types(&self) -> &'a Types {
         &self.project.types
+    }
+
+    /// The type that owns a string.
+    pub fn text_type(&self) -> Rust {
+        if self.project.config.rust.compact_strings {
+            rust!("::eventsmith::CompactString")
+        } else {
+            rust!("::std::string::String")
+        }
     }
 
     pub fn record(&self, record: Record) -> &Placed {
@@ -158,14 +170,15 @@ impl<'a> Layout<'a> {
     }
 
     /// A derive of `own` and of the user's traits, less those that are `implemented` or that floats rule out.
-    pub fn derives(&self, own: &[&str], implemented: &[&str], has_floats: &dyn Fn() -> bool) -> TokenStream {
-        let wanted = self.derives.iter().filter(|path| {
-            let name = path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
-            let is_present = [own, implemented, &["Serialize", "Deserialize"]].concat().contains(&name.as_str());
-            !(is_present || matches!(name.as_str(), "Eq" | "Hash" | "Ord") && has_floats())
+    pub fn derives(&self, own: &[&'static str], implemented: &[&str], has_floats: &dyn Fn() -> bool) -> Rust {
+        let wanted = self.project.config.rust.derives.iter().map(|(path, _)| path).filter(|path| {
+            let name = path.rsplit("::").next().unwrap_or_default();
+            let is_present =
+                [own, implemented, &["Serialize", "Deserialize"]].iter().any(|names| names.contains(&name));
+            !(is_present || matches!(name, "Eq" | "Hash" | "Ord") && has_floats())
         });
-        let own = own.iter().map(|name| names::ident(name));
-        quote!(#[derive(#(#own),* #(, #wanted)*)])
+        let wanted = wanted.map(|path| Rust::joined(path.split("::").map(Ident::new), "::"));
+        rust!("#[derive({all})]", all = Rust::joined(own.iter().copied().map(Rust::ours).chain(wanted), ", "))
     }
 
     /// Whether `test` holds for `node` or for any type inside it.

@@ -1,4 +1,4 @@
-//! A file's name on the first line, and then the file. It gives code or a diagnostic, and never a panic.
+//! A file's name on the first line, and then the file. It gives code that parses or a diagnostic, and never a panic.
 #![no_main]
 
 use std::sync::LazyLock;
@@ -26,6 +26,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let generated = generate(&Inputs::at(FOLDER.path()), &mut found);
     let mut entries = found.take_entries();
     assert!(generated.is_some() || !entries.is_empty(), "no code, and no reason");
+    generated.iter().for_each(|generated| _ = syn::parse_file(&generated.code.to_string()).unwrap());
     entries.extend(generated.iter().flat_map(|generated| &generated.findings).map(|finding| finding.entry()));
     report::human(&entries, &found.sources);
     files().for_each(|(path, _)| std::fs::remove_file(path).unwrap());

@@ -11,7 +11,7 @@ use eventsmith_schema::report::Report;
 pub fn run(files: &[(&str, &[u8])]) -> (Option<String>, Vec<String>) {
     let (folder, mut report) = (tempfile::tempdir().unwrap(), Report::default());
     files.iter().for_each(|(name, content)| std::fs::write(folder.path().join(name), content).unwrap());
-    let code = generate(&Inputs::at(folder.path()), &mut report).map(|generated| generated.code.whole());
+    let code = generate(&Inputs::at(folder.path()), &mut report).map(|generated| generated.code.to_string());
     let problems = report.take_entries().into_iter().map(|entry| {
         let place = report.sources.locate(entry.span);
         assert!(entry.human(&report.sources).contains(&entry.message));

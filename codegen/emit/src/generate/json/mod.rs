@@ -2,8 +2,9 @@
 
 mod items;
 mod names;
+mod statics;
 mod ty;
 
 pub(super) use items::Lowering;
 pub(super) use names::JsonLayout;
-pub(super) use ty::{SHARED_MODULE, Statics};
+pub(super) use statics::{SHARED_MODULE, Statics};

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use eventsmith_schema::json_schema::shape::{Body, Shape, ShapeId, Shapes, Ty, naming};
-use proc_macro2::Ident;
 
 use crate::generate::boxes;
 use crate::generate::layout::{Placed, Scopes, module_of};
-use crate::names::{self, Scope};
+use crate::names::{self, Ident, Scope};
 
 /// The field that keeps an open object's other properties.
 const OTHERS: &str = "additional_properties";
@@ -46,8 +45,10 @@ impl JsonLayout {
         let place = |id: ShapeId| {
             let (shape, module) = (&all[id], module_of(&all[id].name));
             let wanted = [shape.name.short(), &shape.fallback].map(type_name);
-            let free = wanted.iter().find(|name| scopes.is_free(&module, name)).unwrap_or(&wanted[0]);
-            (id, Placed { ident: scopes.claim(&module, free), module, view: None, parts: part_names(shape) })
+            let ident = scopes.within(&module, |scope| {
+                scope.claim(wanted.iter().find(|name| scope.is_free(name)).unwrap_or(&wanted[0]))
+            });
+            (id, Placed { ident, module, view: None, parts: part_names(shape) })
         };
         let mut placed: Vec<(ShapeId, Placed)> = claimants.into_iter().map(place).collect();
         placed.sort_by_key(|(id, _)| *id);

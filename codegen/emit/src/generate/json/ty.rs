@@ -2,120 +2,54 @@
 
 use eventsmith_schema::json_schema::Kinds;
 use eventsmith_schema::json_schema::shape::{
-    Entries, IntegerChecks, NumberChecks, Range, RuleId, ShapeId, Shapes, Spelling, TextChecks, Ty,
+    Entries, IntegerChecks, NumberChecks, Range, ShapeId, Spelling, TextChecks, Ty,
 };
-use proc_macro2::{Literal, TokenStream};
-use quote::{format_ident, quote};
 
 use super::Lowering;
-use crate::emit::{json_literal, kinds};
+use super::statics::{self, rule};
+use crate::emit::kinds;
+use crate::rust::{Rust, ToRust, list, rust};
 
-/// The private module of what the types of all namespaces share.
-pub(in crate::generate) const SHARED_MODULE: &str = "eventsmith_json";
-
-/// The patterns and formats that have been met, each once.
-#[derive(Default)]
-pub(in crate::generate) struct Statics {
-    patterns: Vec<String>,
-    formats: Vec<String>,
-}
-
-fn intern(all: &mut Vec<String>, text: &str) -> usize {
-    all.iter().position(|known| known == text).unwrap_or_else(|| {
-        all.push(text.to_owned());
-        all.len() - 1
-    })
-}
-
-fn format_name(format: &str) -> proc_macro2::Ident {
-    format_ident!("{}", format.to_uppercase().replace('-', "_"))
-}
-
-impl Statics {
-    /// The text of the shared module's items, one to a line, since a schema can be too long to format.
-    pub fn text(&self, shapes: &Shapes) -> String {
-        let mut lines = vec!["use ::eventsmith::json;".to_owned()];
-        let declare = |name: String, kind: &str, arguments: String| {
-            format!("pub static {name}: json::{kind} = json::{kind}::new({arguments});")
-        };
-        let patterns = self.patterns.iter().zip(1..);
-        lines.extend(patterns.map(|(source, number)| {
-            declare(format!("PATTERN_{number}"), "Pattern", Literal::string(source).to_string())
-        }));
-        lines.extend(
-            self.formats.iter().map(|name| declare(format_name(name).to_string(), "Format", format!("{name:?}"))),
-        );
-        let rules = shapes.rules.iter().zip(1..);
-        lines.extend(rules.map(|(schema, number)| {
-            declare(format!("RULE_{number}"), "Rule", format!("&DEFINITIONS, {}", json_literal(schema)))
-        }));
-        lines.push("pub static DEFINITIONS: json::Definitions = json::Definitions(&[".to_owned());
-        lines.extend(
-            shapes.definitions.iter().map(|(name, schema)| format!("    ({name:?}, {}),", json_literal(schema))),
-        );
-        lines.join("\n") + "\n]);\n"
-    }
-}
-
-pub(super) fn rule(id: RuleId) -> TokenStream {
-    let name = format_ident!("RULE_{}", id + 1);
-    quote!(schemas::#name)
+/// A call of `method`, if there is an `argument` for it.
+fn call(method: &'static str, argument: Option<impl ToRust>) -> Option<Rust> {
+    Some(rust!(".{method}({argument})", method = Rust::ours(method), argument = argument?))
 }
 
 /// A call of `methods[0]` for the least of `range`, and of `methods[1]` for the greatest.
-fn limits<T: Copy + Into<i128>>((least, most): Range<T>, methods: [&str; 2]) -> TokenStream {
-    let call = |(method, bound): (&str, Option<T>)| {
-        let (bound, method) = (Literal::i128_unsuffixed(bound?.into()), format_ident!("{method}"));
-        Some(quote!(.#method(#bound)))
-    };
-    methods.into_iter().zip([least, most]).filter_map(call).collect()
+fn limits(range: &Range<impl ToRust>, methods: [&'static str; 2]) -> [Option<Rust>; 2] {
+    [call(methods[0], range.0.as_ref()), call(methods[1], range.1.as_ref())]
 }
 
 /// `start` followed by `calls`, unless there are none.
-fn with(start: TokenStream, calls: TokenStream) -> Option<TokenStream> {
-    (!calls.is_empty()).then(|| quote!(#start #calls))
+fn with(start: Rust, calls: &[Option<Rust>]) -> Option<Rust> {
+    calls.iter().any(Option::is_some).then(|| rust!("{start}{calls}", start, calls = Rust::joined(calls, "")))
 }
 
 impl Lowering<'_> {
-    pub(super) fn text_type(&self) -> TokenStream {
-        if self.layout.project.config.rust.compact_strings {
-            quote!(::eventsmith::CompactString)
-        } else {
-            quote!(::std::string::String)
-        }
-    }
-
     /// The Rust type of `ty`, which `holder`, if any, holds with no collection between.
-    pub(super) fn rust(&self, ty: &Ty, holder: Option<ShapeId>) -> TokenStream {
-        let text = self.text_type();
+    pub(super) fn rust(&self, ty: &Ty, holder: Option<ShapeId>) -> Rust {
+        let text = self.layout.text_type();
         match ty {
-            Ty::Value(_) => quote!(::eventsmith::json::Value),
-            Ty::Null => quote!(()),
-            Ty::Boolean => quote!(bool),
-            Ty::Integer(name, _) => quote::ToTokens::into_token_stream(format_ident!("{name}")),
-            Ty::Number(checks) if checks.is_float => quote!(f64),
-            Ty::Number(_) => quote!(::eventsmith::json::Number),
+            Ty::Value(_) => rust!("::eventsmith::json::Value"),
+            Ty::Null => rust!("()"),
+            Ty::Boolean => rust!("bool"),
+            Ty::Integer(name, _) => Rust::ours(name),
+            Ty::Number(checks) if checks.is_float => rust!("f64"),
+            Ty::Number(_) => rust!("::eventsmith::json::Number"),
             Ty::Text(Spelling::Plain, _) => text,
-            Ty::Text(Spelling::Personal, _) => quote!(::eventsmith::Pii<#text>),
-            Ty::Text(Spelling::DateTime, _) => quote!(::eventsmith::json::Timestamp),
-            Ty::Text(Spelling::Date, _) => quote!(::eventsmith::chrono::NaiveDate),
-            Ty::Text(Spelling::Uuid, _) => quote!(::eventsmith::Uuid),
-            Ty::Array { items, .. } => {
-                let items = self.rust(items, None);
-                quote!(::std::vec::Vec<#items>)
-            }
+            Ty::Text(Spelling::Personal, _) => rust!("::eventsmith::Pii<{text}>", text),
+            Ty::Text(Spelling::DateTime, _) => rust!("::eventsmith::json::Timestamp"),
+            Ty::Text(Spelling::Date, _) => rust!("::eventsmith::chrono::NaiveDate"),
+            Ty::Text(Spelling::Uuid, _) => rust!("::eventsmith::Uuid"),
+            Ty::Array { items, .. } => rust!("::std::vec::Vec<{items}>", items = self.rust(items, None)),
             Ty::Map(entries, _) => {
-                let values = self.rust(&entries.values, None);
-                quote!(::std::collections::BTreeMap<#text, #values>)
+                rust!("::std::collections::BTreeMap<{text}, {values}>", text, values = self.rust(&entries.values, None))
             }
-            Ty::Nullable(inner) => {
-                let inner = self.rust(inner, holder);
-                quote!(::core::option::Option<#inner>)
-            }
+            Ty::Nullable(inner) => rust!("::core::option::Option<{inner}>", inner = self.rust(inner, holder)),
             Ty::Checked(inner, _) => self.rust(inner, holder),
             Ty::Named(id) => {
                 let path = self.layout.json.placed[*id].path(self.here);
-                if self.is_boxed(ty, holder) { quote!(::std::boxed::Box<#path>) } else { path }
+                if self.is_boxed(ty, holder) { rust!("::std::boxed::Box<{path}>", path) } else { path }
             }
         }
     }
@@ -124,74 +58,64 @@ impl Lowering<'_> {
         matches!((ty, holder), (Ty::Named(id), Some(holder)) if self.layout.json.boxed.contains(&(holder, *id)))
     }
 
-    pub(super) fn codec(&mut self, ty: &Ty) -> TokenStream {
-        self.checks(ty).unwrap_or_else(|| quote!(json::Own))
+    pub(super) fn codec(&self, ty: &Ty) -> Rust {
+        self.checks(ty).unwrap_or(rust!("json::Own"))
     }
 
     /// The codec of `ty`, if its Rust type alone does not do.
-    fn checks(&mut self, ty: &Ty) -> Option<TokenStream> {
+    fn checks(&self, ty: &Ty) -> Option<Rust> {
         match ty {
             Ty::Value(Kinds::ALL) | Ty::Null | Ty::Boolean | Ty::Named(_) => None,
-            Ty::Value(allowed) => Some(kinds(*allowed, &quote!(json))).map(|allowed| quote!(json::value(#allowed))),
+            Ty::Value(allowed) => Some(rust!("json::value({allowed})", allowed = kinds(*allowed, &self.paths.json))),
             Ty::Integer(_, IntegerChecks { range, divisor, among }) => {
-                let (bounds, divisor) =
-                    (limits(*range, ["minimum", "maximum"]), divisor.map(Literal::i128_unsuffixed).into_iter());
-                let among = among
-                    .as_ref()
-                    .map(|values| values.iter().copied().map(Literal::i128_unsuffixed))
-                    .map(|values| quote!(.among(&[#(#values),*])));
-                with(quote!(json::integer()), quote!(#bounds #(.multiple_of(#divisor))* #among))
+                let [least, most] = limits(range, ["minimum", "maximum"]);
+                let among = among.as_ref().map(|values| rust!("&[{values}]", values = list(values)));
+                with(rust!("json::integer()"), &[least, most, call("multiple_of", *divisor), call("among", among)])
             }
             Ty::Number(NumberChecks { is_whole, range: (lower, upper), divisor, .. }) => {
-                let bounds = [("minimum", lower), ("maximum", upper)].into_iter().filter_map(|(name, bound)| {
+                let bound = |bound: &Option<(String, bool)>, methods: [&'static str; 2]| {
                     let (text, is_exclusive) = bound.as_ref()?;
-                    let method = format_ident!("{}{name}", if *is_exclusive { "exclusive_" } else { "" });
-                    Some(quote!(.#method(#text)))
-                });
-                let (whole, divisor) = (is_whole.then(|| quote!(.whole())), divisor.iter());
-                with(quote!(json::number()), quote!(#whole #(#bounds)* #(.multiple_of(#divisor))*))
+                    call(methods[usize::from(*is_exclusive)], Some(text))
+                };
+                let calls = [
+                    is_whole.then(|| rust!(".whole()")),
+                    bound(lower, ["minimum", "exclusive_minimum"]),
+                    bound(upper, ["maximum", "exclusive_maximum"]),
+                    call("multiple_of", divisor.as_ref()),
+                ];
+                with(rust!("json::number()"), &calls)
             }
             Ty::Text(_, TextChecks { length, pattern, format }) => {
-                let (length, pattern) = (
-                    limits(*length, ["min_length", "max_length"]),
-                    pattern.as_ref().map(|source| self.pattern(source)).into_iter(),
-                );
-                let format = format
-                    .as_deref()
-                    .inspect(|name| _ = intern(&mut self.statics.formats, name))
-                    .map(format_name)
-                    .into_iter();
-                with(quote!(json::text()), quote!(#length #(.pattern(#pattern))* #(.format(&schemas::#format))*))
+                let [least, most] = limits(length, ["min_length", "max_length"]);
+                let pattern = call("pattern", pattern.as_ref().map(|source| self.statics.pattern(source)));
+                with(
+                    rust!("json::text()"),
+                    &[least, most, pattern, call("format", format.as_deref().map(statics::format))],
+                )
             }
             Ty::Array { items, count, unique } => {
-                let (count, unique) = (limits(*count, ["min_items", "max_items"]), unique.then(|| quote!(.unique())));
-                let (is_plain, items) =
-                    (self.checks(items).is_none() && count.is_empty() && unique.is_none(), self.codec(items));
-                (!is_plain).then(|| quote!(json::array(#items) #count #unique))
+                let ([least, most], checks) = (limits(count, ["min_items", "max_items"]), self.checks(items));
+                let array = rust!("json::array({items})", items = checks.clone().unwrap_or(rust!("json::Own")));
+                with(array.clone(), &[least, most, unique.then(|| rust!(".unique()"))]).or(checks.and(Some(array)))
             }
             Ty::Map(entries, count) => {
-                let count = limits(*count, ["min_properties", "max_properties"]);
-                let (is_plain, map) = (
-                    self.checks(&entries.values).is_none() && count.is_empty() && entries.names.is_none(),
-                    self.entries(entries),
-                );
-                (!is_plain).then(|| quote!(#map #count))
+                let checks = self.checks(&entries.values);
+                let map = (checks.is_some() || entries.names.is_some() || *count != (None, None))
+                    .then(|| self.map(entries, checks))?;
+                with(map.clone(), &limits(count, ["min_properties", "max_properties"])).or(Some(map))
             }
-            Ty::Nullable(inner) => self.checks(inner).map(|inner| quote!(json::nullable(#inner))),
-            Ty::Checked(inner, id) => {
-                let (rule, inner) = (rule(*id), self.codec(inner));
-                Some(quote!(#rule.over(#inner)))
-            }
+            Ty::Nullable(inner) => self.checks(inner).map(|inner| rust!("json::nullable({inner})", inner)),
+            Ty::Checked(inner, id) => Some(rust!("{rule}.over({inner})", rule = rule(*id), inner = self.codec(inner))),
         }
     }
 
-    pub(super) fn entries(&mut self, Entries { names, values }: &Entries) -> TokenStream {
-        let (values, names) = (self.codec(values), names.as_ref().map(|source| self.pattern(source)).into_iter());
-        quote!(json::map(#values) #(.names(#names))*)
+    pub(super) fn entries(&self, entries: &Entries) -> Rust {
+        self.map(entries, self.checks(&entries.values))
     }
 
-    fn pattern(&mut self, source: &str) -> TokenStream {
-        let name = format_ident!("PATTERN_{}", intern(&mut self.statics.patterns, source) + 1);
-        quote!(&schemas::#name)
+    /// The codec of a map whose values have these `checks`.
+    fn map(&self, entries: &Entries, checks: Option<Rust>) -> Rust {
+        let names = call("names", entries.names.as_ref().map(|source| self.statics.pattern(source)));
+        rust!("json::map({values}){names}", values = checks.unwrap_or(rust!("json::Own")), names)
     }
 }
