@@ -1,7 +1,7 @@
 //! Between a derive's tokens and the emitters, which write text.
 //!
 //! Text does not know where a user wrote it, and rustc needs that to report a mistake in the right
-//! place. So the emitters get a placeholder for each of the user's types and expressions.
+//! place. So the emitters get a placeholder for each of the user's fields, types and expressions.
 
 use std::cell::RefCell;
 

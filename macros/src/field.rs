@@ -8,7 +8,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, GenericArgument, PathArguments, Type};
 
 use crate::attributes::{Errors, Settings, doc, string};
-use crate::bridge::{Bridge, spelt};
+use crate::bridge::Bridge;
 use crate::container::{Container, Format};
 use crate::template::Template;
 
@@ -58,7 +58,7 @@ pub fn describe_all(fields: &[Field], template: &mut Template, bridge: &Bridge) 
 
 pub fn members(fields: &[Field], bridge: &Bridge) -> Vec<Member> {
     let member = |field: &Field| Member {
-        ident: spelt(&field.ident),
+        ident: bridge.lend(&field.ident),
         codec: field.codec.as_ref().map(|codec| bridge.lend(codec)),
     };
     fields.iter().map(member).collect()

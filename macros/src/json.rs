@@ -1,7 +1,6 @@
 //! `#[derive(Json)]`, and the JSON half of `#[derive(Event)]`: structs, newtypes and enums.
 
 use eventsmith_codegen::emit::{JsonField, JsonImpl, JsonObject, JsonShape, Presence, Rust};
-use eventsmith_codegen::names;
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -104,7 +103,7 @@ fn sole_type<'a>(fields: &'a Fields, errors: &mut Errors) -> Option<&'a Type> {
 /// Adds the members of a closed object's schema, with a `tag` of this name and value, and closes it.
 pub fn object(fields: &[Field], tag: Option<(&str, &str)>, template: &mut Template, bridge: &Bridge) -> JsonObject {
     let lower = |field: &Field| JsonField {
-        member: spelt(&field.ident),
+        member: bridge.lend(&field.ident),
         name: field.name.clone(),
         codec: own(&field.ty, bridge),
         presence: match &field.default {
@@ -182,7 +181,7 @@ fn tagged(
         template.optional("description", doc(&variant.attrs).as_deref());
         let fields = if let Fields::Unnamed(_) = variant.fields {
             let Some(ty) = sole_type(&variant.fields, errors) else { return };
-            let content = JsonField { member: names::Ident::new("0"), name: CONTENT.to_owned(), codec: own(ty, bridge), presence: Presence::Required };
+            let content = JsonField { member: bridge.lend(quote!(0)), name: CONTENT.to_owned(), codec: own(ty, bridge), presence: Presence::Required };
             let fields = JsonObject { fields: vec![content], others: None };
             close_object(&fields, Some((&tag, &name)), template, |template, _| _ = template.hole(describe(ty, bridge)));
             fields

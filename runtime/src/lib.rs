@@ -51,6 +51,9 @@
 //! | `testing` | Checks of the lock and of contracts, and a bus with faults, for `cargo test` |
 //!
 //! With none of them the crate is traits and codecs, with no tokio and no C.
+//!
+//! What is public and not in these pages serves generated code and the `eventsmith` command, which are
+//! released with this crate. It may change in any release.
 
 #[cfg(feature = "aws-config")]
 pub mod aws;
@@ -71,6 +74,7 @@ pub mod telemetry;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod transports;
+#[doc(hidden)]
 pub mod wire;
 
 #[cfg(feature = "bigdecimal")]
@@ -82,10 +86,9 @@ pub use compact_str::{self, CompactString};
 #[cfg(feature = "tokio")]
 pub use consume::dlq;
 pub use consume::{Consumer, Context, HandlerError, NoStore, Store};
-pub use event::{
-    AvroFormat, Carries, Event, EventCodec, EventInfo, Format, Incoming, Receive, ReceiveError, ReceiveTopic, Topic,
-    Upcast,
-};
+#[doc(hidden)]
+pub use event::{AvroFormat, EventCodec};
+pub use event::{Carries, Event, EventInfo, Format, Incoming, Receive, ReceiveError, ReceiveTopic, Topic, Upcast};
 #[cfg(feature = "derive")]
 pub use eventsmith_macros::{Avro, Event, Topic};
 pub use eventsmith_schema::avro::Schema;
@@ -98,7 +101,8 @@ pub use serde;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use sqlx;
 pub use uuid::{self, Uuid};
-pub use wire::{Avro, DecodeError, Duration, EncodeError, Resolver, UnknownSymbol, View};
+#[doc(inline)]
+pub use wire::{Avro, DecodeError, Duration, EncodeError, Fault, Resolver, UnknownSymbol, View};
 
 /// Any error, as a cause.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -51,7 +51,7 @@ fn rust_path(name: &Name) -> String {
     let modules = name.namespace().split_terminator('.').map(names::snake);
     modules
         .chain([names::type_name(name.short())])
-        .map(|word| names::ident(&word).to_string())
+        .map(|word| names::Ident::new(&word).to_string())
         .collect::<Vec<_>>()
         .join("::")
 }

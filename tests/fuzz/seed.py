@@ -49,7 +49,26 @@ def writers():
         yield from (b" ".join(path.read_bytes().split()) + b"\0" + zeros for zeros in ZEROS)
 
 
+def envelopes():
+    schema = b'{"type": "record", "name": "A", "fields": [{"name": "a", "type": ["long", "string"]}]}'
+    yield [b"key", b"\xc3\x01????????\x02\x02a", b"ce_id", b"1", b"ce_source", b"s", b"eventsmith-schema", schema]
+    yield [b"\xfe", b'{"a": [1e3, 18446744073709551615]}', b"content-type", b"application/json", b"Nats-Msg-Id", b"\xfe"]
+    yield [b"", b"", b"a", b"1", b"eventsmith-nats-headers", b"YQ==:-,0", b"eventsmith-nats-key-base64", b"YQ=="]
+    yield [b"", bytes(16), b"eventsmith-nats-envelope", b"1", b"eventsmith-nats-tombstone", b"true"]
+    yield [b"", b"YQ==", b"eventsmith-body", b"base64", b"eventsmith-headers", b"AAAAAWEAAAABYf////8="]
+    yield [b"", b'{"TopicArn": "a", "Message": "-", "MessageAttributes": {"eventsmith-body": {"Value": "absent"}}}']
+    yield [b"", b'{"id": "", "source": "", "detail-type": "", "time": "", "detail": {"eventsmith": {"headers": "/////w=="}}}']
+
+
+def properties():
+    yield b"# note\r\nacks : all\nsasl.password=p\\u00e4 \\\n  ss\nssl.endpoint.identification.algorithm=\n"
+    yield b"sasl.jaas.config=a.ScramLoginModule required username='me' password=\"a\" extension_b=c;\n"
+    yield b"ssl.truststore.certificates=-----BEGIN A----- YQ== -----END A-----\nssl.keystore.location=a.pem\n"
+
+
 write("schemas", schema_files())
 write("messages", messages())
 write("decoders", decoders())
 write("resolution", writers())
+write("envelopes", map(b"\xff".join, envelopes()))
+write("properties", properties())

@@ -5,7 +5,7 @@ work=${CARGO_TARGET_DIR:-$PWD/target}/fuzz
 cp Cargo.lock tests/fuzz/
 python3 tests/fuzz/seed.py "$work/corpus"
 seconds=${1:-600}
-(($# > 1)) || set -- "$seconds" schemas messages decoders resolution
+(($# > 1)) || set -- "$seconds" schemas messages decoders resolution envelopes properties
 for target in "${@:2}"; do
   cargo +nightly fuzz run --fuzz-dir tests/fuzz --target-dir "$work" --codegen-units 16 "$target" "$work/corpus/$target" -- \
     -max_total_time="$seconds" -max_len=8192 -print_funcs=0 -timeout=10 -rss_limit_mb=2048 -artifact_prefix="$work/$target-"

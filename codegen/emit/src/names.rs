@@ -7,17 +7,24 @@ use heck::{ToSnakeCase, ToUpperCamelCase};
 
 use crate::rust::{Rust, ToRust, rust};
 
-/// Keywords of every edition that may be written as `r#word`, in order.
-const KEYWORDS: [&str; 48] = [
-    "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do", "dyn", "else", "enum",
-    "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro", "match", "mod", "move",
-    "mut", "override", "priv", "pub", "ref", "return", "static", "struct", "trait", "true", "try", "type", "typeof",
-    "unsafe", "unsized", "use", "virtual", "where", "while", "yield",
-];
+/// Whether `word` is a keyword of some edition, and so is written as `r#word`.
+#[rustfmt::skip]
+fn is_keyword(word: &str) -> bool {
+    matches!(
+        word,
+        "abstract" | "as" | "async" | "await" | "become" | "box" | "break" | "const" | "continue" | "do" |
+        "dyn" | "else" | "enum" | "extern" | "false" | "final" | "fn" | "for" | "gen" | "if" |
+        "impl" | "in" | "let" | "loop" | "macro" | "match" | "mod" | "move" | "mut" | "override" |
+        "priv" | "pub" | "ref" | "return" | "static" | "struct" | "trait" | "true" | "try" | "type" |
+        "typeof" | "unsafe" | "unsized" | "use" | "virtual" | "where" | "while" | "yield"
+    )
+}
 
 /// The name of a field, a method or a module.
 pub fn snake(name: &str) -> String {
-    spellable(name.to_snake_case(), "unnamed")
+    // Most names are such already, and recasing takes longer than all else that is done with them.
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
+    spellable(if name.split('_').all(is_word) { name.to_owned() } else { name.to_snake_case() }, "unnamed")
 }
 
 /// The name of a variant.
@@ -57,7 +64,7 @@ impl Ident {
         if !word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             word.retain(unicode_ident::is_xid_continue);
         }
-        Self(if KEYWORDS.binary_search(&word.as_str()).is_ok() { format!("r#{word}") } else { word })
+        Self(if is_keyword(&word) { format!("r#{word}") } else { word })
     }
 
     /// The identifier as users say it, without `r#`.

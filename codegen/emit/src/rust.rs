@@ -4,16 +4,20 @@
 //! A template need only break its lines. Margins and blank lines are set when a file is written.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt::{self, Write};
 
 /// The longest list that stays on one line.
 const LIST_WIDTH: usize = 80;
 
+/// Most pieces that are added to stay within this many bytes.
+const ROOM_TO_GROW: usize = 512;
+
 /// Fills in a template, as `format!` does. Each name in it must be listed after it, and must be [`ToRust`].
 macro_rules! rust {
     ($template:literal $(, $name:ident $(= $value:expr)?)* $(,)?) => {
         // `concat!` stops the template from capturing a variable that is not listed.
-        $crate::rust::Rust::filled($template.len(), format_args!(
+        $crate::rust::Rust::filled(format_args!(
             concat!($template), $($name = $crate::rust::Spliced(&$crate::rust::rust!(@ $name $($value)?))),*
         ))
     };
@@ -27,15 +31,15 @@ pub(crate) use rust;
 pub struct Rust(Cow<'static, str>);
 
 impl Rust {
-    pub(crate) fn filled(template_length: usize, arguments: fmt::Arguments<'_>) -> Self {
-        Self(arguments.as_str().map_or_else(
-            || {
-                let mut text = String::with_capacity(2 * template_length + LIST_WIDTH);
-                text.write_fmt(arguments).expect("writing to a string cannot fail");
-                Cow::Owned(text)
-            },
-            Cow::Borrowed,
-        ))
+    pub(crate) fn filled(arguments: fmt::Arguments<'_>) -> Self {
+        // Growing each of the many small pieces in place would cost more than copying it once.
+        thread_local!(static DRAFT: RefCell<String> = const { RefCell::new(String::new()) });
+        let write = |draft: &mut String| {
+            draft.clear();
+            draft.write_fmt(arguments).expect("writing to a string cannot fail");
+            Cow::Owned(draft.clone())
+        };
+        Self(arguments.as_str().map_or_else(|| DRAFT.with_borrow_mut(write), Cow::Borrowed))
     }
 
     /// Source that is written in this crate, and so is no user's.
@@ -45,7 +49,8 @@ impl Rust {
 
     /// `$_` and `number`, for a derive to replace with tokens that know their place in the user's file.
     pub fn placeholder(number: usize) -> Self {
-        rust!("$_{number}", number)
+        // With no blank, a `<` before it would fuse with one that the tokens start with, and take its place.
+        rust!(" $_{number}", number)
     }
 
     /// One line of a doc comment, with its line break.
@@ -78,7 +83,9 @@ impl Rust {
     pub(crate) fn joined(items: impl IntoIterator<Item: ToRust>, separator: &'static str) -> Self {
         let mut all = Self::default();
         for (index, item) in items.into_iter().enumerate() {
-            all.push(Self::ours(if index > 0 { separator } else { "" }));
+            if index > 0 {
+                all.push(Self::ours(separator));
+            }
             all.push(item);
         }
         all
@@ -86,6 +93,9 @@ impl Rust {
 
     /// Adds `more` at the end.
     pub(crate) fn push(&mut self, more: impl ToRust) {
+        if let Cow::Borrowed(start) = self.0 {
+            self.0 = Cow::Owned(String::with_capacity(ROOM_TO_GROW) + start);
+        }
         more.write(self.0.to_mut()).expect("writing to a string cannot fail");
     }
 

@@ -1,7 +1,8 @@
 //! The schema model of eventsmith: readers with source positions,
 //! fingerprints, resolution, compatibility and the lock.
 //!
-//! Applications depend on `eventsmith` and `eventsmith-codegen`, which pin this crate exactly.
+//! Applications depend on `eventsmith` and `eventsmith-codegen`, which pin this crate exactly. Its
+//! API serves them, and may change in any release.
 
 /// An enum whose variants have names that users and their scripts rely on.
 macro_rules! stable_names {

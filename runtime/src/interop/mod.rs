@@ -6,7 +6,9 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use apache_avro::writer::datum::GenericDatumWriter;
 pub use apache_avro::{self, Codec};
-pub use container::{Blocks, CONTAINER_MAGIC, ContainerReader, ContainerWriter};
+#[doc(hidden)]
+pub use container::{Blocks, CONTAINER_MAGIC};
+pub use container::{ContainerReader, ContainerWriter};
 
 use crate::wire::Descriptor;
 use crate::{Avro, DecodeError, EncodeError};

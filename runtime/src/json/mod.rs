@@ -1,7 +1,7 @@
 //! JSON events: types that validate themselves as they are read and written.
 //!
 //! Applications use [`Json`], and meet [`Number`], [`Timestamp`], [`Value`] and [`Undeclared`] as the
-//! types of fields. The rest is public for generated code.
+//! types of fields.
 //!
 //! ```
 //! use eventsmith::Json;
@@ -54,24 +54,34 @@ mod timestamp;
 mod value;
 mod writer;
 
-pub use crate::serde_through_json;
-pub use api::{Codec, Json, Own, constant, deserialize, or_default, serialize};
-pub use collections::{Array, Map, Nullable, Undeclared, Unique, array, map, nullable};
-pub use describe::{Definitions, Describe, Hole, SchemaText, describe};
-pub use error::{Error, required, required_item, unknown_symbol, unknown_tag};
-pub use event::{AsKey, JsonEvent, JsonFormat, SchemaCell, upcast_additive};
+pub use api::Json;
+pub use collections::Undeclared;
+pub use describe::Describe;
+pub use error::Error;
 #[cfg(feature = "derive")]
 pub use eventsmith_macros::Json;
-pub use eventsmith_schema::json_schema::Kinds;
 pub use number::Number;
-pub use numeric::{IntegerCodec, NumberCodec, integer, number};
-pub use reader::{Kind, Reader};
 #[cfg(feature = "jsonschema")]
+#[doc(hidden)]
 pub use rule::{Checked, Format, Pattern, Rule};
-pub use text::{Text, TextRule, text};
 pub use timestamp::Timestamp;
-pub use value::{OfKinds, Value, value};
-pub use writer::Writer;
+pub use value::Value;
+// What generated code builds its readers and writers from.
+#[doc(hidden)]
+pub use {
+    crate::serde_through_json,
+    api::{Codec, Own, constant, deserialize, or_default, serialize},
+    collections::{Array, Map, Nullable, Unique, array, map, nullable},
+    describe::{Definitions, Hole, SchemaText, describe},
+    error::{required, required_item, unknown_symbol, unknown_tag},
+    event::{AsKey, JsonEvent, JsonFormat, SchemaCell, upcast_additive},
+    eventsmith_schema::json_schema::Kinds,
+    numeric::{IntegerCodec, NumberCodec, integer, number},
+    reader::{Kind, Reader},
+    text::{Text, TextRule, text},
+    value::{OfKinds, value},
+    writer::Writer,
+};
 
 /// The result of reading or writing JSON.
 pub type Result<T = ()> = std::result::Result<T, Error>;

@@ -29,6 +29,7 @@ pub use error::PrivacyError;
 #[cfg(feature = "encryption")]
 pub use keys::{KEY_LIFETIME, KeyStore, Keys, MasterKeys};
 #[cfg(feature = "encryption")]
+#[doc(hidden)]
 pub use layout::Layout;
 #[doc(hidden)]
 pub use pii::Personal;

@@ -18,11 +18,13 @@ type Result<T> = std::result::Result<T, PrivacyError>;
 impl Keys {
     /// Seals the personal values in `body`, which is a bare datum or a document. Producers do this
     /// themselves; it is for tools.
+    #[doc(hidden)]
     pub async fn seal(&self, layout: &Layout, body: &[u8]) -> Result<Vec<u8>> {
         Ok(self.fetching(|| self.try_seal(layout, body)).await?.unwrap_or_else(|| body.to_vec()))
     }
 
     /// The reverse. The values of a person who has been forgotten become `$pii$erased`.
+    #[doc(hidden)]
     pub async fn open(&self, layout: &Layout, body: &[u8]) -> Result<Vec<u8>> {
         Ok(self.fetching(|| self.try_open(layout, None, body)).await?.unwrap_or_else(|| body.to_vec()))
     }

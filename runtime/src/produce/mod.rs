@@ -14,6 +14,7 @@ pub use outgoing::{Outgoing, Publishable};
 #[cfg(feature = "tokio")]
 pub use pipeline::{BatchError, Pipeline};
 #[cfg(feature = "registry")]
+#[doc(hidden)]
 pub use untyped::{UntypedEvent, UntypedProducer};
 
 use crate::consume::{Context, Store};

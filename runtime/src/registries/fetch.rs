@@ -64,6 +64,7 @@ impl Registry {
 
     /// The body of `message` in any framing, with its schema. The error is a [`RegistryError`], or a
     /// [`ReceiveError`](crate::ReceiveError) if the frame is damaged.
+    #[doc(hidden)]
     pub async fn body<'m>(&self, message: &'m Message) -> Result<Body<'m>, BoxError> {
         let arrived = Instant::now();
         loop {

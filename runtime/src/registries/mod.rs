@@ -1,7 +1,6 @@
-//! Schema registries, and the frames that tie a payload to its schema.
+//! Schema registries.
 //!
-//! A service opens a `Confluent` or a `Glue` registry, and gives it to `Bus::with_registry`. The rest
-//! is for tools, whose schemas are known only at run time: [`Frame`] writes a payload, and [`Body`] reads one.
+//! A service opens a `Confluent` or a `Glue` registry, and gives it to `Bus::with_registry`.
 
 #[cfg(feature = "registry")]
 mod api;
@@ -30,20 +29,28 @@ mod zlib;
 
 #[cfg(feature = "registry")]
 pub use api::RegistryError;
+#[doc(hidden)]
 pub use body::Body;
 pub(crate) use body::{Envelope, Unreadable};
 #[cfg(feature = "confluent")]
 pub use confluent::Confluent;
 #[cfg(feature = "registry")]
+#[doc(hidden)]
 pub use eventsmith_schema::project::AnySchema;
 pub(crate) use frame::ID_HEADER;
+#[doc(hidden)]
 pub use frame::{Frame, SchemaId};
 #[cfg(feature = "glue")]
 pub use glue::Glue;
 #[cfg(feature = "registry")]
-pub use registry::{Registry, Standing};
-#[cfg(feature = "registry")]
+#[doc(hidden)]
 pub use stored::Stored;
-#[cfg(feature = "registry")]
-pub use subject::{Definition, Subject, SubjectStrategy};
 pub(crate) use writers::Writers;
+#[cfg(feature = "registry")]
+pub use {registry::Registry, subject::SubjectStrategy};
+#[cfg(feature = "registry")]
+#[doc(hidden)]
+pub use {
+    registry::Standing,
+    subject::{Definition, Subject},
+};

@@ -78,6 +78,7 @@ impl Registry {
 
     /// The frame of each of `events`, which are published to `topic`. It fails if the registry lacks
     /// one, unless it is [to register them](Self::register_schemas).
+    #[doc(hidden)]
     pub async fn frames(&self, topic: &str, events: &[Definition]) -> Result<Vec<Frame<'static>>, RegistryError> {
         let subjects = self.subjects_of(topic, events)?;
         let places = try_join_all(subjects.iter().map(|subject| self.confirm(subject))).await?;
@@ -98,11 +99,13 @@ impl Registry {
     }
 
     /// The subjects that `events`, which are published to `topic`, belong under.
+    #[doc(hidden)]
     pub fn subjects_of(&self, topic: &str, events: &[Definition]) -> Result<Vec<Subject>, RegistryError> {
         Subject::group(&*self.api, self.strategy, topic, events)
     }
 
     /// Whether the registry has the subject's schema, or would take it. Nothing is changed.
+    #[doc(hidden)]
     pub async fn standing(&self, subject: &Subject) -> Result<Standing, RegistryError> {
         let standing = async {
             if let Some(places) = self.find(subject, Marks::Heeded).await? {
@@ -118,12 +121,14 @@ impl Registry {
     }
 
     /// Registers the subject's schema as its next version.
+    #[doc(hidden)]
     pub async fn register(&self, subject: &Subject) -> Result<SchemaId, RegistryError> {
         let registered = self.api.register(&subject.name, &subject.schema).await;
         registered.map_err(|error| self.failed("register", &subject.name, error))
     }
 
     /// The names of all subjects, sorted.
+    #[doc(hidden)]
     pub async fn subjects(&self) -> Result<Vec<String>, RegistryError> {
         let listed = self.api.subjects().await;
         let mut names = listed.map_err(|error| error.within(format!("cannot list {}", self.api.name())))?;
@@ -132,6 +137,7 @@ impl Registry {
     }
 
     /// The number and the schema of a subject's last version, with what it refers to written into it.
+    #[doc(hidden)]
     pub async fn latest(&self, subject: &str) -> Result<(u32, Stored), RegistryError> {
         let latest = async {
             for number in (1..=self.api.newest(subject).await?).rev().take(VERSIONS_SEARCHED) {

@@ -49,7 +49,7 @@ impl Driver for Postgres {
             "40001" | "40P01" => Some(Fault::Conflict),
             "55P03" => Some(Fault::Locked),
             // A standby after a failover, a session that was ended, a full disk, too many connections.
-            "25006" | "25P03" | "53100" | "53300" | "58030" => Some(Fault::Unavailable),
+            "25006" | "25P03" | "25P04" | "53100" | "53300" | "58030" => Some(Fault::Unavailable),
             _ => (code.starts_with("08") || code.starts_with("57P")).then_some(Fault::Unavailable),
         }
     }

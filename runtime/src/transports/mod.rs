@@ -35,6 +35,9 @@ pub use kafka::{KafkaConfig, OAuthToken};
 #[cfg(feature = "tokio")]
 pub use memory::Memory;
 pub use scan::{Pages, Scan, Stored};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use {aws::fuzzing::check_aws, nats::fuzzing::check_nats};
 
 use crate::{Error, Message};
 

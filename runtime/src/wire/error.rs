@@ -30,6 +30,7 @@ fn subject(schema: &Schema, place: &Place) -> String {
 impl DecodeError {
     /// The error for `fault`, met with `unread` of `bytes` left, which were written with `schema`.
     #[cold]
+    #[doc(hidden)]
     pub fn new(fault: Fault, schema: &Schema, bytes: &[u8], unread: usize) -> Self {
         let until = if fault.is_structural() { usize::MAX } else { bytes.len().saturating_sub(unread) };
         Self::at(fault, schema, locate(schema, bytes, until), &fault.to_string())
@@ -37,6 +38,7 @@ impl DecodeError {
 
     /// The same, where the bytes were being read under `plan`.
     #[cold]
+    #[doc(hidden)]
     pub fn planned(fault: Fault, plan: &Plan, bytes: &[u8], unread: usize) -> Self {
         let (place, cause) = plan.explain(fault, bytes, bytes.len().saturating_sub(unread));
         Self::at(fault, plan.reader(), place, &cause)

@@ -1,6 +1,6 @@
 //! Avro codecs, and the parts that generated code builds them from.
 //!
-//! Applications use [`Avro`], [`View`] and [`Resolver`]. The rest is public for generated code.
+//! What applications use is re-exported from the crate's root.
 //!
 //! A codec is a type that is never built. It says how a value is written, since one Rust type can
 //! be written in several ways: `Nullable<Timestamp<MILLIS>, 0>` writes an `Option<DateTime<Utc>>`.

@@ -12,7 +12,7 @@ fn ours() -> Scratch {
     let [runtime, codegen] = ["runtime", "codegen/emit"].map(|folder| checkout().join(folder));
     let tables = format!(
         "[dependencies]\neventsmith = {{ path = {runtime:?}, default-features = false }}\n\
-         [build-dependencies]\neventsmith-codegen.path = {codegen:?}"
+         [build-dependencies]\neventsmith-codegen = {{ path = {codegen:?}, default-features = false, features = ['avro'] }}"
     );
     let scratch = Scratch::new("build-eventsmith", &tables);
     scratch

@@ -84,7 +84,7 @@ pub fn generate_all(corpus: Option<&Path>, out_dir: &Path) {
             .unwrap_or(&project.json.roots[0]);
         let path =
             root.name.namespace().split_terminator('.').map(names::snake).chain([naming::camel(root.name.short())]);
-        let path: Vec<String> = path.map(|word| names::ident(&word).to_string()).collect();
+        let path: Vec<String> = path.map(|word| names::Ident::new(&word).to_string()).collect();
         writeln!(list, "({name:?}, Ok(JsonType::of::<json_{number}::{}>())),", path.join("::")).unwrap();
     }
     let code = format!("{modules}\nfn subjects() -> Subjects {{\nSubjects::from([\n{list}])\n}}\n");

@@ -1,4 +1,4 @@
-//! A crate of a user's, built by Cargo, with no optional feature of the runtime.
+//! A crate of a user's, built by Cargo, with no optional feature of the runtime, and Avro alone.
 
 use std::process::Command;
 
@@ -12,7 +12,8 @@ fn build_rs_reruns_only_when_it_must_and_writes_what_generate_does() {
     let (folder, checkout) = (Folder::new(), checkout());
     let manifest = format!(
         "[package]\nname = 'user'\nedition = '2021'\n[workspace]\n[profile.dev]\ndebug = false\n\
-         [dependencies]\neventsmith = {{ path = {:?}, default-features = false }}\n[build-dependencies]\neventsmith-codegen.path = {:?}\n",
+         [dependencies]\neventsmith = {{ path = {:?}, default-features = false }}\n[build-dependencies]\n\
+         eventsmith-codegen = {{ path = {:?}, default-features = false, features = ['avro'] }}\n",
         checkout.join("runtime"),
         checkout.join("codegen/emit"),
     );
@@ -45,9 +46,17 @@ fn build_rs_reruns_only_when_it_must_and_writes_what_generate_does() {
     assert_eq!(build(folder.write("README.md", "").write("src/main.rs", format!("{main}\n"))), Ok(false));
     assert_eq!(build(folder.write("schemas/deep/other.avsc", event("Other", json!([])))), Ok(true));
     assert_eq!(build(folder.remove("schemas/deep/other.avsc")), Ok(true));
-    assert_eq!(build(folder.write("schemas/eventsmith.toml", "rust.views = false")), Ok(true));
-    assert_eq!(build(folder.remove("schemas/eventsmith.toml")), Ok(true));
-    folder.run("lock").ok();
+    let kinds = json!([{"type": "fixed", "name": "Code", "size": 2}, {"type": "enum", "name": "Suit", "symbols": ["A"]}, "int"]);
+    folder.write("schemas/kinds.avsc", json!({"type": "array", "items": kinds}));
+    assert_eq!(build(folder.write("schemas/eventsmith.toml", "rust = { views = false, serde = false }")), Ok(true));
+    let lean = folder.run("generate --out -").ok();
+    assert!(
+        lean.text().contains("pub enum Suit") && !lean.text().contains("serde") && !lean.text().contains("OrderRef")
+    );
+    assert_eq!(build(folder.remove("schemas/eventsmith.toml").remove("schemas/kinds.avsc")), Ok(true));
+    let refusal = build(folder.write("schemas/note.json", json!({"title": "Note", "type": "object"}))).unwrap_err();
+    assert!(refusal.contains("note.json") && refusal.contains("turn on the feature `json-schema`"), "{refusal}");
+    folder.remove("schemas/note.json").run("lock").ok();
     assert_eq!(build(&folder), Ok(true));
 
     let lock = folder.read("schemas/eventsmith.lock");

@@ -144,3 +144,34 @@ fn saved_files_that_are_not_schemas_are_passed_over() {
         assert!(beside_a_schema(name, bytes).run("generate --out -").ok().stdout == code, "{name}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_schema_may_come_down_a_pipe() {
+    let folder = Folder::new();
+    for schema in [event("Order", json!([])), json!({"title": "Order", "type": "object"})] {
+        let piped = folder.pipe("schema /dev/stdin", schema.to_string()).ok();
+        assert_eq!(piped.text(), folder.write("order.json", schema).run("schema order.json").ok().text());
+    }
+}
+
+/// There are enough of them to be read, and lowered, on several threads.
+#[test]
+fn many_files_give_the_code_that_each_gives_alone_and_every_mistake() {
+    let folder = Folder::new();
+    let record = |number: usize| {
+        let fields = json!([{"name": "either", "type": ["int", "string"], "doc": "Opens {\n} closes"}]);
+        json!({"type": "record", "name": format!("area{number:03}.Order"), "fields": fields})
+    };
+    (0..200).for_each(|number| _ = folder.write(&format!("schemas/{}.avsc", number * 7 % 200), record(number)));
+    let one = folder.run("generate schemas/0.avsc --out -").ok();
+    let (header, module) = one.text().split_once('\n').unwrap();
+    let modules: String = (0..200).map(|number| module.replace("area000", &format!("area{number:03}"))).collect();
+    assert!(folder.run("generate --out -").ok().text() == format!("{header}\n{modules}"));
+    assert!(module.contains(
+        "    pub struct Order {\n        /// Opens {\n        /// } closes\n        pub either: OrderEither,\n    }\n\n"
+    ));
+
+    let mistakes = folder.write("schemas/17.avsc", "{").write("schemas/183.avsc", "[").run("generate --out -").stderr;
+    assert!(mistakes.contains("17.avsc") && mistakes.contains("183.avsc") && mistakes.matches("error[").count() == 2);
+}

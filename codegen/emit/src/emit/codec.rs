@@ -41,7 +41,7 @@ pub enum Shape {
 #[derive(Clone, Debug)]
 pub struct Member {
     /// Its name.
-    pub ident: Ident,
+    pub ident: Rust,
     /// Its codec. A field with none is not written, and is read as its `Default`.
     pub codec: Option<Rust>,
 }
@@ -122,7 +122,7 @@ struct Emitter<'a> {
     shape: &'a Shape,
 }
 
-fn written(members: &[Member]) -> impl Iterator<Item = (&Ident, &Rust)> {
+fn written(members: &[Member]) -> impl Iterator<Item = (&Rust, &Rust)> {
     members.iter().filter_map(|member| Some((&member.ident, member.codec.as_ref()?)))
 }
 

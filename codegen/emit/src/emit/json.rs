@@ -64,7 +64,7 @@ pub struct JsonObject {
 #[derive(Clone, Debug)]
 pub struct JsonField {
     /// Its Rust name, or `0`.
-    pub member: Ident,
+    pub member: Rust,
     /// Its property.
     pub name: String,
     /// The codec of the property's value.
@@ -303,7 +303,7 @@ impl JsonObject {
     }
 
     /// Writes the object, after a `tag` of this name and value. `reach` gives a reference to a field.
-    fn write(&self, tag: Option<(&str, &str)>, reach: &dyn Fn(usize, &Ident) -> Rust) -> Rust {
+    fn write(&self, tag: Option<(&str, &str)>, reach: &dyn Fn(usize, &Rust) -> Rust) -> Rust {
         let tag = tag.map(|(name, tag)| rust!("out.raw({tag});", tag = opening(name, &json_string(tag))));
         let fields = self.written().enumerate().map(|(index, JsonField { member, name, codec, presence })| {
             let is_optional = matches!(presence, Presence::Optional | Presence::OptionalOrNull);

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use eventsmith_schema::avro::Kind;
 use eventsmith_schema::gate::Lock;
-use eventsmith_schema::json_schema::subset;
-use eventsmith_schema::project::{AnySchema, Event, KeyPart, Record};
-use eventsmith_schema::resolve::Plan;
+use eventsmith_schema::project::{Event, KeyPart, Record};
 
 use super::docs::rustdoc;
 use super::layout::{Layout, NO_NAMESPACE};
@@ -30,15 +28,10 @@ pub(super) fn event(
 ) -> [Rust; 2] {
     let (project, placed, Paths { wire, json, .. }) = (layout.project, layout.record(event.record), paths);
     let (schema, wire_type) = (project.schema(&event.name), &event.wire_type);
-    let upcast = match (previous.and_then(|previous| project.schema(&previous.name)), &schema) {
-        (Some(AnySchema::Avro(old)), Some(AnySchema::Avro(new))) if Plan::is_additive(&old, new) => {
-            Some(rust!("{wire}::upcast_additive(&old)", wire))
-        }
-        (Some(AnySchema::Json(old)), Some(AnySchema::Json(new))) if subset::is_additive(&old, new) => {
-            Some(rust!("{json}::upcast_additive(&old)", json))
-        }
-        _ => None,
-    };
+    let before = previous.and_then(|previous| project.schema(&previous.name));
+    let is_additive = before.zip(schema.as_ref()).is_some_and(|(old, new)| new.only_adds_to(&old));
+    let module = if let Record::Json(_) = event.record { json } else { wire };
+    let upcast = is_additive.then(|| rust!("{module}::upcast_additive(&old)", module));
     // JSON names its properties, so it is read with no schema of the writer's.
     let locked = project.history(&event.name, &event.aliases, lock).map_or(&[][..], |entry| &entry.revisions);
     let locked: Vec<&String> =

@@ -55,8 +55,11 @@ impl Lowering<'_> {
             }
             Body::Fixed { size, .. } => {
                 self.items.declarations.push(rust!(
-                    r#"{doc}{derives}
-                    pub struct {ident}(#[serde(with = "::eventsmith::wire::serde_fixed")] pub [u8; {size}]);"#,
+                    "{doc}{derives}
+                    pub struct {ident}(
+                        {serde}pub [u8; {size}],
+                    );",
+                    serde = self.serde(rust!(r#"with = "::eventsmith::wire::serde_fixed""#)),
                     doc,
                     ident,
                     size,
@@ -75,7 +78,8 @@ impl Lowering<'_> {
         let ty = self.ty(node, Site { name: &|| format!("{ident}Value"), holder: None, pii: false });
         let (derives, inner) = (self.derives(&BASIC, node, &[]), ty.owned());
         self.items.declarations.push(rust!(
-            "{derives}\n#[serde(transparent)]\npub struct {ident}(pub {inner});",
+            "{derives}\n{serde}pub struct {ident}(pub {inner});",
+            serde = self.serde(rust!("transparent")),
             derives,
             ident,
             inner
@@ -123,12 +127,16 @@ impl Lowering<'_> {
 
     fn derives(&self, own: &[&'static str], node: &Node, implemented: &[&str]) -> Rust {
         let has_floats = || self.layout.contains(node, |node| matches!(node.kind, Kind::Float | Kind::Double));
-        rust!(
-            r#"{derives}
-            #[derive(::eventsmith::serde::Serialize, ::eventsmith::serde::Deserialize)]
-            #[serde(crate = "::eventsmith::serde")]"#,
-            derives = self.layout.derives(own, implemented, &has_floats),
-        )
+        let serde = self.serde(rust!(r#"crate = "::eventsmith::serde""#)).map(|setting| {
+            rust!("#[derive(::eventsmith::serde::Serialize, ::eventsmith::serde::Deserialize)]\n{setting}", setting)
+        });
+        rust!("{derives}\n{serde}", derives = self.layout.derives(own, implemented, &has_floats), serde)
+    }
+
+    /// A line that gives serde `settings`, if there are any and types have its traits.
+    fn serde(&self, settings: Rust) -> Option<Rust> {
+        (self.layout.project.config.rust.serde && !settings.is_empty())
+            .then(|| rust!("#[serde({settings})]\n", settings))
     }
 
     fn ty(&mut self, node: &Node, site: Site<'_>) -> Ty {
@@ -194,7 +202,7 @@ impl Lowering<'_> {
             let aliases = aliases.iter().filter(|alias| fields.iter().all(|other| other.name != **alias));
             let settings = rename.into_iter().chain(aliases.map(|alias| rust!("alias = {alias}", alias)));
             let settings = Rust::joined(settings.chain(constructor.serde_default(index)), ", ");
-            let serde = (!settings.is_empty()).then(|| rust!("#[serde({settings})]\n", settings));
+            let serde = self.serde(settings);
             rust!("{doc}{serde}pub {part}: {ty},", doc = docs[index], serde, part, ty = constructor.parts[index].ty)
         });
         let implemented: &[&str] = if constructor.implements_default() { &["Default"] } else { &[] };
@@ -218,7 +226,7 @@ impl Lowering<'_> {
             parts
                 .iter()
                 .zip(&tys)
-                .map(|(part, ty)| Member { ident: part.clone(), codec: Some(ty.codec(&self.paths.wire)) })
+                .map(|(part, ty)| Member { ident: part.clone().into(), codec: Some(ty.codec(&self.paths.wire)) })
                 .collect(),
         )
     }
@@ -251,7 +259,7 @@ impl Lowering<'_> {
         let derives = self.derives(&own, &self.layout.types().node(id), &[]);
         let declared = lines(variants.iter().zip(symbols).enumerate().map(|(index, (variant, symbol))| {
             let mark = (default == Some(index)).then(|| rust!("#[default]\n"));
-            rust!("{mark}#[serde(rename = {symbol})]\n{variant},", mark, symbol, variant)
+            rust!("{mark}{serde}{variant},", mark, serde = self.serde(rust!("rename = {symbol}", symbol)), variant)
         }));
         self.items.declarations.push(rust!(
             "{doc}{derives}\npub enum {ident} {{\n{declared}\n}}",
@@ -280,8 +288,8 @@ impl Lowering<'_> {
         let owned: Vec<Rust> = tys.iter().map(Ty::owned).collect();
         let declared = branches.iter().zip(&variants).zip(&owned).map(|((branch, variant), owned)| {
             rust!(
-                "#[serde(rename = {tag})]\n{variant}({owned}),",
-                tag = layout.types().branch_name(branch),
+                "{serde}{variant}({owned}),",
+                serde = self.serde(rust!("rename = {tag}", tag = layout.types().branch_name(branch))),
                 variant,
                 owned
             )

@@ -171,10 +171,10 @@ impl<'a> Layout<'a> {
 
     /// A derive of `own` and of the user's traits, less those that are `implemented` or that floats rule out.
     pub fn derives(&self, own: &[&'static str], implemented: &[&str], has_floats: &dyn Fn() -> bool) -> Rust {
+        let serde: &[&str] = if self.project.config.rust.serde { &["Serialize", "Deserialize"] } else { &[] };
         let wanted = self.project.config.rust.derives.iter().map(|(path, _)| path).filter(|path| {
             let name = path.rsplit("::").next().unwrap_or_default();
-            let is_present =
-                [own, implemented, &["Serialize", "Deserialize"]].iter().any(|names| names.contains(&name));
+            let is_present = [own, implemented, serde].iter().any(|names| names.contains(&name));
             !(is_present || matches!(name, "Eq" | "Hash" | "Ord") && has_floats())
         });
         let wanted = wanted.map(|path| Rust::joined(path.split("::").map(Ident::new), "::"));

@@ -14,9 +14,11 @@ pub(super) struct Comparison<'a> {
 
 impl Comparison<'_> {
     /// Compares the schema with one released revision, each way that its level asks for.
+    #[cfg_attr(not(feature = "json-project"), expect(unused, reason = "there is then one format"))]
     pub fn revision(&mut self, old: &AnySchema, is_last: bool) {
         match (old, &self.contract.schema) {
             (AnySchema::Avro(old), AnySchema::Avro(new)) => self.avro_revision(old, new),
+            #[cfg(feature = "json-project")]
             (AnySchema::Json(old), AnySchema::Json(new)) => self.json_revision(old, new, is_last),
             (_, new) if self.findings.iter().all(|found| found.rule != Rule::FormatChanged) => self.push(Finding {
                 rule: Rule::FormatChanged,

@@ -1,9 +1,9 @@
 //! Compares two revisions of a JSON Schema, and words what it finds.
 
 use super::compare::Comparison;
-use super::{Breaks, Example, Finding, Level, Rule, Sample};
+use super::{Breaks, Example, Finding, Level, Reading, Rule, Sample};
 use crate::json_schema::JsonSchema;
-use crate::json_schema::subset::{Change, Difference, Reading, differences, gaps_in_full};
+use crate::json_schema::subset::{Change, Difference, differences, gaps_in_full};
 
 /// The default reading, as findings name it.
 const DECLARED_ONLY: &str = "producers write only declared properties, and consumers pass over unknown ones";

@@ -20,6 +20,7 @@ pub struct Sample {
 
 impl Sample {
     /// A JSON document, which is its own bytes.
+    #[cfg(feature = "json-project")]
     pub(super) fn of_json(json: &Json) -> Self {
         Self { datum: json.to_string().into_bytes(), json: json.to_string() }
     }
@@ -81,6 +82,7 @@ impl Example {
     pub(super) fn any(schema: &AnySchema, read_by: Breaks, outcome: String) -> Option<Self> {
         let event = match schema {
             AnySchema::Avro(schema) => make(schema, Maker::smallest)?,
+            #[cfg(feature = "json-project")]
             AnySchema::Json(schema) => Sample::of_json(&schema.smallest()?),
         };
         Some(Self { read_by, event, fails: false, outcome })

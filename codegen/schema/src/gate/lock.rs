@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::avro::{Name, Schema};
 use crate::diagnostic::Diagnostics;
 use crate::json::Json;
+#[cfg(feature = "json-project")]
 use crate::json_schema::JsonSchema;
 use crate::project::{AnySchema, Contract, Event};
 use crate::source::{FileId, Span};
@@ -90,7 +91,7 @@ pub(super) enum Origin {
 impl Revision {
     /// The revision that `schema` is.
     pub fn of(schema: &AnySchema) -> Self {
-        let (text, is_json) = (schema.identity(), matches!(schema, AnySchema::Json(_)));
+        let (text, is_json) = (schema.identity(), !matches!(schema, AnySchema::Avro(_)));
         Self { id: Self::id_of(&text), text, is_json, origin: Origin::Schema(schema.clone()) }
     }
 
@@ -106,7 +107,14 @@ impl Revision {
                 // Its warnings were given while it was a file, and cannot be acted on now.
                 let mut found = Diagnostics::default();
                 let schema = match self.is_json {
+                    #[cfg(feature = "json-project")]
                     true => Some(AnySchema::Json(JsonSchema::from_printed(Json::clone(json), &mut found))),
+                    #[cfg(not(feature = "json-project"))]
+                    true => {
+                        let message = "this revision is a JSON Schema, and this build reads only Avro";
+                        found.error(crate::diagnostic::Code::Unreadable, json.span, message, crate::project::JSON_FIX);
+                        None
+                    }
                     false => Schema::from_json(Json::clone(json), &mut found).map(AnySchema::Avro),
                 };
                 if found.has_errors() {

@@ -1,6 +1,5 @@
 //! The lock as a file. `docs/evolution.md` describes the format.
 
-use std::io::Write;
 use std::path::Path;
 
 use super::lock::Origin;
@@ -51,18 +50,6 @@ impl Lock {
         let entries = self.entries().map(|entry| (entry.name.full(), write_entry(entry)));
         let note = string("Written by `eventsmith lock`. Commit it, and do not edit it.");
         object([("note", note), ("format", number(FORMAT)), ("schemas", object(entries))]).pretty() + "\n"
-    }
-
-    /// Replaces the file at `path` in one step, so that a crash leaves the old lock or the new.
-    pub(super) fn write(&self, path: &Path) -> std::io::Result<()> {
-        // Opened as any new file is, since a temporary file would be private to its owner.
-        let create = |path: &Path| std::fs::File::create_new(path);
-        let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
-        let mut draft = tempfile::Builder::new().prefix(".eventsmith-lock").make_in(folder, create)?;
-        draft.write_all(self.to_text().as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        Ok(())
     }
 }
 

@@ -210,6 +210,7 @@ fn sole_contract<'a>(project: &'a Project, inputs: &Inputs) -> Option<Contract<'
                 && (is_protocol || project.types.outermost(&listed).len() < listed.len());
             (schema.named().map(|named| &named.name), is_set)
         }
+        #[cfg(feature = "json-project")]
         AnySchema::Json(_) => {
             let root = project
                 .json

@@ -1,7 +1,8 @@
 //! `check` and `lock`, as the command and the test helpers both run them.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use super::{Entry, Finding, Lock, Reading, Review, Rule, git};
 use crate::avro::Name;
@@ -224,4 +225,18 @@ fn flaw(wanted: &Entry, held: Option<&Entry>, released: Option<&Entry>) -> Optio
         Some(_) => (Rule::NotLocked, "it has a compatible change that is not in the lock yet"),
         None => (Rule::NotLocked, "it is not in the lock yet"),
     })
+}
+
+impl Lock {
+    /// Replaces the file at `path` in one step, so that a crash leaves the old lock or the new.
+    fn write(&self, path: &Path) -> std::io::Result<()> {
+        // Opened as any new file is, since a temporary file would be private to its owner.
+        let create = |path: &Path| std::fs::File::create_new(path);
+        let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+        let mut draft = tempfile::Builder::new().prefix(".eventsmith-lock").make_in(folder, create)?;
+        draft.write_all(self.to_text().as_bytes())?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        Ok(())
+    }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::graph::{Entry, Keyword, canonical, kind_of};
+use super::canonical;
+use super::graph::{Entry, Keyword, kind_of};
 use super::keyword::IN_PLACE;
 use super::validator::WIDTHS;
 use super::{Exact, Graph, Kinds, NodeId};

@@ -2,44 +2,48 @@
 //! references resolved. Types are [lowered](shape) from it, and revisions are [compared](subset) on it.
 
 #[cfg(feature = "project")]
+mod canonical;
+#[cfg(feature = "json-project")]
 mod draft_7;
 #[cfg(feature = "validation")]
 mod effort;
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 mod graph;
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 mod keyword;
 mod kinds;
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 mod merged;
 mod number;
 #[cfg(feature = "validation")]
 mod pattern;
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 mod print;
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 pub(crate) mod read;
-#[cfg(feature = "project")]
+mod reading;
+#[cfg(feature = "json-project")]
 mod sample;
 #[cfg(feature = "project")]
 pub mod shape;
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 pub mod subset;
 #[cfg(feature = "validation")]
 mod validator;
 
 #[cfg(feature = "project")]
-pub(crate) use graph::canonical;
-#[cfg(feature = "project")]
+pub(crate) use canonical::canonical;
+#[cfg(feature = "json-project")]
 pub use graph::{Graph, JsonSchema, NodeId};
 pub use kinds::Kinds;
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 pub(crate) use merged::Set;
 pub use number::Exact;
 #[cfg(feature = "validation")]
 pub use pattern::Pattern;
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 pub use print::Detail;
+pub use reading::Reading;
 #[cfg(feature = "validation")]
 pub use validator::{Validator, Violation, string_format};
 

@@ -34,7 +34,7 @@ impl Pattern {
 
 /// `source` with the escapes that JavaScript does without unless it is in Unicode mode: of a brace that
 /// starts no count, and of a hyphen beside a class such as `\w`.
-#[cfg(feature = "project")]
+#[cfg(feature = "json-project")]
 pub(super) fn fully_escaped(source: &str) -> String {
     let is_class = |text: &str| ["\\w", "\\d", "\\s", "\\W", "\\D", "\\S"].contains(&text);
     let (mut escaped, mut rest, mut previous, mut in_class) = (String::new(), source, "", false);

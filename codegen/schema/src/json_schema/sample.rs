@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use jsonschema_regex::{StringSearch, string_matching, to_rust_regex};
 
-use super::graph::{Keyword, canonical};
+use super::canonical;
+use super::graph::Keyword;
 use super::merged::Merged;
 use super::{Exact, Graph, JsonSchema, Kinds, NodeId, Set, Validator};
 use crate::json::{Json, Member, Value, array, number, object, string};

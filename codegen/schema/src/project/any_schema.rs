@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use crate::avro::{Form, Kind, Schema};
 use crate::json::Json;
-use crate::json_schema::subset::{self, Reading};
-use crate::json_schema::{Detail, JsonSchema, canonical};
+use crate::json_schema::canonical;
+#[cfg(feature = "json-project")]
+use crate::json_schema::{Detail, JsonSchema, Reading, subset};
 use crate::resolve::Plan;
 use crate::source::Span;
 
@@ -15,6 +16,7 @@ pub enum AnySchema {
     /// Avro.
     Avro(Schema),
     /// JSON Schema.
+    #[cfg(feature = "json-project")]
     Json(JsonSchema),
 }
 
@@ -32,6 +34,7 @@ impl AnySchema {
     pub fn span(&self) -> Span {
         match self {
             Self::Avro(schema) => schema.named().map_or(schema.root().span, |named| named.span),
+            #[cfg(feature = "json-project")]
             Self::Json(schema) => schema.span(),
         }
     }
@@ -40,6 +43,7 @@ impl AnySchema {
     pub fn has_pii(&self) -> bool {
         match self {
             Self::Avro(schema) => schema.has_pii(),
+            #[cfg(feature = "json-project")]
             Self::Json(schema) => schema.has_pii(),
         }
     }
@@ -48,6 +52,7 @@ impl AnySchema {
     pub fn identity(&self) -> String {
         match self {
             Self::Avro(schema) => schema.to_json(Form::Identity),
+            #[cfg(feature = "json-project")]
             Self::Json(schema) => schema.to_json(Detail::Identity).to_string(),
         }
     }
@@ -64,9 +69,22 @@ impl AnySchema {
         };
         match (self, other) {
             (Self::Avro(one), Self::Avro(other)) => meaning(one) == meaning(other),
+            #[cfg(feature = "json-project")]
             (Self::Json(one), Self::Json(other)) => {
                 subset::are_alike(one, other, if marks == Marks::Ignored { &["x-pii"] } else { &[] })
             }
+            #[cfg(feature = "json-project")]
+            _ => false,
+        }
+    }
+
+    /// Whether it has all that `old` has, and only adds what has a default.
+    pub fn only_adds_to(&self, old: &Self) -> bool {
+        match (old, self) {
+            (Self::Avro(old), Self::Avro(new)) => Plan::is_additive(old, new),
+            #[cfg(feature = "json-project")]
+            (Self::Json(old), Self::Json(new)) => subset::is_additive(old, new),
+            #[cfg(feature = "json-project")]
             _ => false,
         }
     }
@@ -78,6 +96,7 @@ impl AnySchema {
                 let Kind::Union(branches) = &schema.root().kind else { return Vec::new() };
                 branches.iter().map(|node| Self::Avro(Schema::new(Arc::clone(schema.types()), node.clone()))).collect()
             }
+            #[cfg(feature = "json-project")]
             Self::Json(schema) => schema.alternatives().into_iter().map(Self::Json).collect(),
         }
     }
@@ -88,6 +107,7 @@ impl AnySchema {
             (Self::Avro(writer), Self::Avro(reader)) => {
                 Plan::new(writer, reader).gaps().map(|gap| gap.to_string()).collect()
             }
+            #[cfg(feature = "json-project")]
             (Self::Json(writer), Self::Json(reader)) => {
                 let differences = subset::differences(writer, reader, Reading::Strict).into_iter();
                 let word = |gap: subset::Difference| match gap.witness.zip(gap.refusal) {
@@ -96,6 +116,7 @@ impl AnySchema {
                 };
                 differences.filter(|difference| difference.change.is_gap()).map(word).collect()
             }
+            #[cfg(feature = "json-project")]
             _ => vec![format!("{} cannot read {}", self.language(), writer.language())],
         }
     }
@@ -104,6 +125,7 @@ impl AnySchema {
     pub fn language(&self) -> &'static str {
         match self {
             Self::Avro(_) => "Avro",
+            #[cfg(feature = "json-project")]
             Self::Json(_) => "JSON Schema",
         }
     }

@@ -13,7 +13,7 @@ use crate::avro::Name;
 use crate::diagnostic::{Code, Diagnostics, closest};
 use crate::gate::Level;
 use crate::json::{Json, Member, Value};
-use crate::json_schema::subset::Reading;
+use crate::json_schema::Reading;
 use crate::limits::SCHEMA_BYTES;
 use crate::report::Report;
 use crate::source::{FileId, Span};
@@ -46,11 +46,13 @@ pub struct RustSettings {
     pub compact_strings: bool,
     /// Whether to generate borrowed views.
     pub views: bool,
+    /// Whether types have serde's traits.
+    pub serde: bool,
 }
 
 impl Default for RustSettings {
     fn default() -> Self {
-        Self { derives: Vec::new(), compact_strings: false, views: true }
+        Self { derives: Vec::new(), compact_strings: false, views: true, serde: true }
     }
 }
 
@@ -66,7 +68,7 @@ pub(super) struct Override {
 impl Config {
     /// The settings in `folder`, or the defaults. Mistakes go to `report`.
     pub(super) fn open(folder: &Path, report: &mut Report) -> Self {
-        let path = super::files::file_in(folder, CONFIG_FILE);
+        let path = super::text::file_in(folder, CONFIG_FILE);
         if !path.exists() {
             refuse_stray_file(folder, report);
             return Self::default();
@@ -107,7 +109,7 @@ impl Config {
             let mut rust = Settings::new(
                 table,
                 "[rust]",
-                &["derives", "strings", "views"],
+                &["derives", "strings", "views", "serde"],
                 Code::InvalidConfig,
                 settings.diagnostics,
             );
@@ -115,6 +117,7 @@ impl Config {
                 derives: rust.texts("derives").unwrap_or_default(),
                 compact_strings: rust.choice("strings", &["std", "compact"]) == Some(1),
                 views: rust.typed("views", "true or false", Json::as_bool).is_none_or(|(views, _)| views),
+                serde: rust.typed("serde", "true or false", Json::as_bool).is_none_or(|(serde, _)| serde),
             };
         }
         config.operations = Operations::read(&mut settings);

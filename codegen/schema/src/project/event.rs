@@ -122,9 +122,9 @@ pub(super) fn read_all(
         record: Record::Json(root.shape),
         name: &root.name,
         aliases: &root.aliases,
-        span: json.graph.span(root.node),
-        declared: json.graph.value(root.node, "x-event"),
-        has_pii: Box::new(|| json.schema(root.node).has_pii()),
+        span: json.schema_of(root).span(),
+        declared: json.event_of(root),
+        has_pii: Box::new(|| json.schema_of(root).has_pii()),
     });
     let (mut events, records) = (Vec::new(), Records { types, shapes: &json.shapes });
     for candidate in of_avro.chain(of_json) {

@@ -4,14 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Config;
 use super::json_files::JsonFiles;
+use super::text::Unparsed;
+use super::{AnySchema, Config, Inputs};
 use crate::avro::Name;
 use crate::diagnostic::{Code, Diagnostics, suggest};
 use crate::json::{Json, Value};
 use crate::json_schema::read::{Document, link};
 use crate::json_schema::shape::{Root, ShapeId, Shapes, lower, naming};
 use crate::json_schema::{Graph, JsonSchema, NodeId, Set};
+use crate::report::Report;
 use crate::source::Span;
 
 /// A file's root, or a definition that stands for itself.
@@ -38,6 +40,10 @@ pub struct JsonTypes {
     pub shapes: Shapes,
     /// The root of each of the project's own files.
     pub files: Vec<(PathBuf, NodeId)>,
+    /// The files that were read because another refers to them.
+    pub(super) watched: Vec<PathBuf>,
+    /// Whether every file was read and could be parsed.
+    pub(super) complete: bool,
 }
 
 /// A root, with what to call it should its name be taken.
@@ -47,7 +53,20 @@ struct Candidate {
 }
 
 impl JsonTypes {
-    pub(super) fn read(documents: Vec<Document>, files: &mut JsonFiles<'_>, config: &Config) -> Self {
+    /// Reads the project's `own` files, which were found in `inputs`, and those that they need.
+    pub(super) fn read(
+        own: Vec<Unparsed>,
+        inputs: &Inputs,
+        includes: &[PathBuf],
+        config: &Config,
+        report: &mut Report,
+    ) -> Self {
+        let mut files = JsonFiles::new(inputs, includes, report);
+        let types = Self::link(files.read(own), &mut files, config);
+        Self { watched: files.watched, complete: files.complete, ..types }
+    }
+
+    fn link(documents: Vec<Document>, files: &mut JsonFiles<'_>, config: &Config) -> Self {
         let names: Vec<(PathBuf, Name)> = documents
             .iter()
             .map(|document| (document.path.clone(), Name::new(&document.label, &document.namespace)))
@@ -93,7 +112,7 @@ impl JsonTypes {
             JsonType { aliases: aliases.map(|alias| Name::new(alias, name.namespace())).collect(), name, node, shape }
         });
         let files = names.into_iter().zip(linked).map(|((path, _), linked)| (path, linked.root)).collect();
-        Self { roots: roots.collect(), graph: Arc::new(graph), shapes, files }
+        Self { roots: roots.collect(), graph: Arc::new(graph), shapes, files, ..Self::default() }
     }
 
     /// The type called `name`.
@@ -112,6 +131,21 @@ impl JsonTypes {
     /// The schema `node`, with all that it refers to.
     pub fn schema(&self, node: NodeId) -> JsonSchema {
         JsonSchema::new(&self.graph, node)
+    }
+
+    /// The schema of `root`.
+    pub(super) fn schema_of(&self, root: &JsonType) -> AnySchema {
+        AnySchema::Json(self.schema(root.node))
+    }
+
+    /// The `x-event` of `root`.
+    pub(super) fn event_of(&self, root: &JsonType) -> Option<&Json> {
+        self.graph.value(root.node, "x-event")
+    }
+
+    /// The schema that the first file stands for.
+    pub(super) fn main(&self) -> Option<AnySchema> {
+        self.files.first().map(|(_, root)| AnySchema::Json(self.schema(*root)))
     }
 
     /// The types that no other uses. Of those that only use one another, that is all.

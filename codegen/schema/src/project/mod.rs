@@ -1,16 +1,20 @@
 //! A folder of schemas, with its settings and its lock: read, linked and checked.
 
 mod any_schema;
+mod avro_files;
 mod config;
 mod event;
 mod family;
-mod files;
+#[cfg(feature = "json-project")]
 mod json_files;
+#[cfg_attr(not(feature = "json-project"), path = "no_json_types.rs")]
 mod json_types;
 mod key;
 mod operations;
 mod pii;
 mod settings;
+mod survey;
+mod text;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,19 +23,22 @@ use std::sync::Arc;
 pub use any_schema::{AnySchema, Marks};
 pub use config::{CONFIG_FILE, Config, RustSettings};
 pub use event::Event;
-pub use files::EXPORT_MARK;
-use files::Exports;
-pub(crate) use files::read_text;
-use json_files::JsonFiles;
+#[cfg(not(feature = "json-project"))]
+pub(crate) use json_types::JSON_FIX;
 pub use json_types::{JsonType, JsonTypes};
 pub use key::{Key, KeyPart, Record};
 pub use operations::{Consumption, Operations, Service, TopicConfig};
+pub use survey::EXPORT_MARK;
+use survey::Survey;
+#[cfg(feature = "json-project")]
+pub(crate) use text::identity;
+pub(crate) use text::read_text;
 
 use crate::avro::read::{Document, link};
 use crate::avro::{Kind, Name, Node, Schema, TypeId, Types};
 use crate::diagnostic::Code;
 use crate::gate::{Entry, LOCK_FILE, Level, Lock};
-use crate::json_schema::subset::Reading;
+use crate::json_schema::Reading;
 use crate::report::Report;
 
 /// Where a project's schemas are.
@@ -57,21 +64,51 @@ impl Inputs {
 
     /// The lock's path, whether or not it exists.
     pub fn lock_path(&self) -> PathBuf {
-        files::file_in(self.folder(), LOCK_FILE)
+        text::file_in(self.folder(), LOCK_FILE)
     }
 
     /// Whether there is any schema here, sound or broken.
     pub fn has_schemas(&self) -> bool {
-        self.paths.iter().any(|path| {
-            !files::schema_files(path, usize::MAX, &mut Report::default()).is_empty()
-                || !json_files::schemas_in(path, usize::MAX).is_empty()
-        })
+        self.paths.iter().any(|path| !Survey::of(path, usize::MAX, &mut Report::default()).is_empty())
+    }
+
+    /// A file that is named on its own may lean on its neighbours.
+    fn folders_of_lone_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.paths.iter().filter(|path| path.is_file()).filter_map(|path| Some(Path::new(".").join(path.parent()?)))
+    }
+
+    /// The project's own schemas, and the events whose exported files are passed over.
+    fn survey(&self, exports: Exports, report: &mut Report) -> (Survey, Vec<Name>) {
+        let surveys: Vec<Survey> = self.paths.iter().map(|path| Survey::of(path, usize::MAX, report)).collect();
+        let has_json = surveys.iter().any(|survey| !survey.json.is_empty());
+        let (mut own, mut exported) = (Survey::default(), Vec::new());
+        for (path, mut survey) in self.paths.iter().zip(surveys) {
+            if survey.is_empty() && !has_json && path.is_dir() && !self.lock_path().exists() {
+                let fix = "add an .avsc, .avdl or .avpr file or a JSON Schema, or check the path";
+                text::unreadable(path, "it holds no schema", fix, report);
+            }
+            if exports == Exports::PassOver {
+                exported.extend(survey.take_exports(path));
+            }
+            own.avro.extend(survey.avro);
+            own.json.extend(survey.json);
+        }
+        let names = exported.iter().filter_map(|file| Some(Name::new(&file.path.file_stem()?.to_string_lossy(), "")));
+        (own, names.collect())
     }
 
     /// Whether these are all of the folder's schemas, so that one which is absent has been deleted.
     pub fn is_whole(&self) -> bool {
         self.paths.first().is_some_and(|first| first.is_dir())
     }
+}
+
+/// What to do with schemas that were exported from derived events.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exports {
+    Read,
+    /// The crate has those types already, and must build before a test can bring them up to date.
+    PassOver,
 }
 
 /// One Avro file.
@@ -149,12 +186,12 @@ impl Project {
 
     fn load(inputs: &Inputs, lock: &Lock, exports: Exports, report: &mut Report) -> Option<Self> {
         let config = Config::open(inputs.folder(), report);
-        let mut json_files = JsonFiles::new(inputs, &config, report);
-        let documents = json_files.own(exports);
-        let has_json = !(documents.is_empty() && json_files.complete);
-        let json = JsonTypes::read(documents, &mut json_files, &config);
-        let JsonFiles { watched, exported, complete, .. } = json_files;
-        let loaded = files::load(inputs, &config, exports, has_json, report);
+        let includes: Vec<PathBuf> = inputs.includes.iter().chain(&config.includes).cloned().collect();
+        let (own, exported) = inputs.survey(exports, report);
+        let json =
+            JsonTypes::read(own.json.into_iter().map(|(file, _)| file).collect(), inputs, &includes, &config, report);
+        let loaded = avro_files::load(own.avro, inputs, &includes, report);
+        let watched = [&inputs.paths, &includes, config.path.as_slice(), &loaded.watched, &json.watched].concat();
         let diagnostics = &mut report.diagnostics;
         let documents: Vec<&Document> = loaded.files.iter().map(|file| &file.document).collect();
         let (mut types, linked) = link(&documents, diagnostics);
@@ -171,13 +208,14 @@ impl Project {
             let (message, fix) =
                 (format!("`{}` is both a JSON Schema and an Avro type", root.name), "give one of them another name");
             diagnostics
-                .error(Code::ConflictingDefinition, json.graph.span(root.node), message, fix)
+                .error(Code::ConflictingDefinition, json.schema_of(root).span(), message, fix)
                 .related(types[id].span, "the Avro type");
         }
         // A setting for a type that is absent is only a mistake if every schema was read.
         let names: Vec<&Name> =
             types.iter().map(|(_, named)| &named.name).chain(json.roots.iter().map(|root| &root.name)).collect();
-        config.check_names(&names, inputs.is_whole() && loaded.complete && complete, diagnostics);
+        let all_read = inputs.is_whole() && exported.is_empty() && loaded.complete && json.complete;
+        config.check_names(&names, all_read, diagnostics);
         pii::apply(&mut types, &config, diagnostics);
         let mut events = event::read_all(&types, &files, &json, &config, diagnostics);
         family::settle(
@@ -186,7 +224,6 @@ impl Project {
             lock,
             diagnostics,
         );
-        let exported = [loaded.exported, exported].concat();
         // A topic may be that of an event which has an error, or was not read.
         if inputs.is_whole() && exported.is_empty() && !diagnostics.has_errors() {
             config.operations.check_topics(&events.iter().map(|event| event.topic.as_str()).collect(), diagnostics);
@@ -197,7 +234,7 @@ impl Project {
             events,
             config,
             json,
-            watched: [loaded.watched, watched].concat(),
+            watched,
             exported,
         })
     }
@@ -224,7 +261,7 @@ impl Project {
     /// The schema of the type called `name`.
     pub fn schema(&self, name: &Name) -> Option<AnySchema> {
         let avro = self.types.find(name.full()).map(|id| AnySchema::Avro(Schema::of(&self.types, id)));
-        avro.or_else(|| Some(AnySchema::Json(self.json.schema(self.json.find(name)?.node))))
+        avro.or_else(|| Some(self.json.schema_of(self.json.find(name)?)))
     }
 
     /// The history in `lock` of the type called `name`, which had the names `aliases` before.
@@ -234,10 +271,8 @@ impl Project {
 
     /// The schema that the first file stands for, in either language.
     pub fn main(&self) -> AnySchema {
-        match self.json.files.first().filter(|_| self.files.iter().all(|file| file.included)) {
-            Some((_, root)) => AnySchema::Json(self.json.schema(*root)),
-            None => AnySchema::Avro(self.main_schema()),
-        }
+        let json = self.json.main().filter(|_| self.files.iter().all(|file| file.included));
+        json.unwrap_or_else(|| AnySchema::Avro(self.main_schema()))
     }
 
     /// The schema that the first Avro file stands for. For a protocol that is its outermost type, or a

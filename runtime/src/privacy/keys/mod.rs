@@ -91,14 +91,15 @@ impl Keys {
     pub async fn rotate(&self, mut progress: impl FnMut(u64) + Send) -> Result<u64, PrivacyError> {
         let (Shared { store, masters, .. }, mut after, mut seen, mut rotated) = (&*self.0, Vec::new(), 0, 0);
         // Only KMS knows which key an alias stands for.
-        let current = masters.wrap(&KeyId::default(), &Secret::default()).await?.master;
+        let current = patiently(masters.wrap(&KeyId::default(), &Secret::default())).await?.master;
         loop {
             let (page, mut anew) = (store.table.page(&after, PAGE).await.map_err(unavailable)?, Vec::new());
             let Some(last) = page.last() else { return Ok(rotated) };
             (after, seen) = (last.id.to_vec(), seen + page.len() as u64);
             for Row { id, wrapped } in page {
                 let Some(wrapped) = wrapped.filter(|wrapped| wrapped.master != current) else { continue };
-                anew.push((id, masters.wrap(&id, &masters.unwrap(&id, &wrapped).await?).await?));
+                let rewrap = async { masters.wrap(&id, &masters.unwrap(&id, &wrapped).await?).await };
+                anew.push((id, patiently(rewrap).await?));
             }
             store.table.rewrap(&anew).await.map_err(unavailable)?;
             rotated += anew.len() as u64;

@@ -6,6 +6,7 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
+use aws_types::service_config::ServiceConfigKey;
 use reqwest::{RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -37,7 +38,7 @@ impl Client {
         let service = if config.use_fips() == Some(true) { "glue-fips" } else { "glue" };
         let usual =
             format!("https://{service}.{region}.amazonaws.com{}", if region.starts_with("cn-") { ".cn" } else { "" });
-        let endpoint = Url::parse(config.endpoint_url().unwrap_or(&usual)).map_err(|_| lacks("valid endpoint"))?;
+        let endpoint = Url::parse(&chosen_endpoint(config).unwrap_or(usual)).map_err(|_| lacks("valid endpoint"))?;
         let http = http::client(endpoint.scheme() == "https", |builder| builder)?;
         Ok(Self { http, endpoint, region, provider, credentials: Default::default() })
     }
@@ -67,7 +68,8 @@ impl Client {
             return http::parse(&body);
         }
         let Refusal { kind, message } = serde_json::from_slice(&body).unwrap_or_default();
-        let kind = kind.rsplit('#').next().unwrap_or_default();
+        // Its fullest form is `namespace#Kind:URL`.
+        let kind = kind.split(':').next().and_then(|name| name.rsplit('#').next()).unwrap_or_default();
         let cause = http::refusal(status, &format!("{kind}: {message}"));
         Err(match kind {
             "EntityNotFoundException" => RegistryError::NotFound(cause),
@@ -110,4 +112,13 @@ impl Client {
             None => Ok(kept.insert(self.provider.provide_credentials().await?).clone()),
         }
     }
+}
+
+/// As in every SDK: the one that code has set, then `AWS_ENDPOINT_URL_GLUE` or the profile's for Glue,
+/// and then the one for all services.
+fn chosen_endpoint(config: &SdkConfig) -> Option<String> {
+    let key = ServiceConfigKey::builder().service_id("Glue").env("AWS_ENDPOINT_URL").profile("endpoint_url").build();
+    let services = config.service_config().filter(|_| !config.get_origin("endpoint_url").is_client_config());
+    let own = services.zip(key.ok()).and_then(|(services, key)| services.load_config(key));
+    own.or_else(|| config.endpoint_url().map(str::to_owned))
 }

@@ -65,6 +65,9 @@ impl Version {
 struct Summary {
     latest_schema_version: u32,
     compatibility: String,
+    /// The first version that a new one is checked against.
+    #[serde(default)]
+    schema_checkpoint: u32,
 }
 
 impl Protocol {
@@ -200,13 +203,13 @@ impl Api for Protocol {
     /// Glue has no dry run, so the subject's level is applied here.
     fn objections<'a>(&'a self, subject: &'a str, schema: &'a Stored) -> Answer<'a, Vec<String>> {
         Box::pin(async move {
-            let Summary { latest_schema_version, compatibility } = self.summary(subject).await?;
+            let Summary { latest_schema_version, compatibility, schema_checkpoint } = self.summary(subject).await?;
             let name = compatibility.to_lowercase().replace("_all", "-transitive");
             let Some(level) = Level::ALL.into_iter().find(|level| level.name() == name) else {
                 return Ok(vec![format!("the subject's compatibility is {compatibility}, so it takes no new version")]);
             };
             let (new, mut objections) = (schema.parse()?, Vec::new());
-            for number in (1..=latest_schema_version).rev().filter(|_| level != Level::None) {
+            for number in (schema_checkpoint.max(1)..=latest_schema_version).rev().filter(|_| level != Level::None) {
                 let Some((_, (old, _))) = found(self.version(subject, number, false).await)? else { continue };
                 let old = old.parse()?;
                 let ways = [(level.is_backward(), &old, &new, "reading"), (level.is_forward(), &new, &old, "read by")];

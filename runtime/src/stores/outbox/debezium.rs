@@ -22,7 +22,7 @@ const HEADERS: [&str; 12] = [
     header::CORRELATION_ID,
     header::CAUSATION_ID,
     header::TRACEPARENT,
-    "tracestate",
+    header::TRACESTATE,
 ];
 
 const INSERT: &str = "INSERT INTO eventsmith_outbox_debezium (id, aggregatetype, aggregateid, payload, type, specversion, \

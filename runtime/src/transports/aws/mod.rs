@@ -9,6 +9,8 @@ mod detail;
 mod envelope;
 mod eventbridge;
 mod failure;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod groups;
 mod member;
 mod names;

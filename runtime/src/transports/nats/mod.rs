@@ -5,6 +5,8 @@
 
 mod admin;
 mod connection;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod group;
 mod names;
 mod publish;

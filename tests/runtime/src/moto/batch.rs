@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::http::Request;
+use super::request::Request;
 
 const MEMBER: &str = "PublishBatchRequestEntries.member.";
 

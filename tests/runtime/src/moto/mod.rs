@@ -5,7 +5,7 @@
 //! safe from several threads.
 
 mod batch;
-mod http;
+mod request;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub use batch::Entry;
 use eventsmith::Bus;
 use eventsmith::transports::admin::{Role, TopicSettings, TopicSpec};
-use http::{Request, response};
+use request::Request;
 use serde_json::{Value, json};
 
 /// What follows `aws://` in each kind of URL.
@@ -162,6 +162,8 @@ impl Shared {
                 Some(*fault)
             })
         };
+        let content_type = if request.is_form() { "text/xml" } else { "application/x-amz-json-1.0" };
+        let response = |status: u16, body: &str| crate::http::response(status, content_type, body);
         let answer = match fault {
             Some(Fault::Refuse(status, code)) if request.is_form() => {
                 response(status, &format!("<ErrorResponse><Error><Code>{code}</Code></Error></ErrorResponse>"))

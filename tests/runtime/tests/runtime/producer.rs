@@ -31,6 +31,8 @@ async fn what_a_handler_publishes_repeats_its_ids_on_a_retry_and_carries_the_tra
     let visit_twice = move |_: Closed, mut cx: Context| {
         let people = people.clone();
         async move {
+            // The cause is the first event, which starts the chain.
+            assert!(cx.causation_id() == Some(&*cx.correlation_id()));
             let visit = people.prepare(&Visited { id: "p".into() }).await?;
             let visits = [visit.clone(), visit].map(|visit| visit.caused_by(&mut cx));
             people.publish_batch(visits).await?;

@@ -3,7 +3,8 @@
 use eventsmith_schema::diagnostic::Diagnostics;
 use eventsmith_schema::json::Json;
 use eventsmith_schema::json_schema::JsonSchema;
-use eventsmith_schema::json_schema::subset::{Reading, differences};
+use eventsmith_schema::json_schema::Reading;
+use eventsmith_schema::json_schema::subset::differences;
 use eventsmith_suite::{PythonValidator, random_json};
 use fastrand::Rng;
 use serde_json::Value;

@@ -94,6 +94,11 @@ fn other_spellings_give_the_same_value() {
     );
     assert_eq!([Number::from(1.0), "1e0".parse().unwrap()], [Number::from(1), Number::from(1)]);
     assert_eq!(Number::from(19.99).to_decimal().unwrap().to_string(), "19.99");
+    let [whole, fraction]: [Number; 2] = ["2.5e2", "2.5"].map(|text| text.parse().unwrap());
+    assert_eq!(
+        (whole.to_integer::<u8>(), whole.to_integer::<i8>(), fraction.to_integer::<u8>()),
+        (Some(250), None, None)
+    );
 }
 
 #[test]

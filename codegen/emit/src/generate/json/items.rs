@@ -53,7 +53,9 @@ impl Lowering<'_> {
         self.items
             .impls
             .push(JsonImpl { ident: ident.clone(), shape, rule: named.rule.map(rule), keyed }.emit(self.paths));
-        self.items.impls.push(rust!("json::serde_through_json!({ident});", ident));
+        self.items
+            .impls
+            .extend(self.layout.project.config.rust.serde.then(|| rust!("json::serde_through_json!({ident});", ident)));
         self.items.impls.extend(named.definition.as_ref().map(|name| {
             rust!(
                 "impl json::Describe for {ident} {{
@@ -89,7 +91,7 @@ impl Lowering<'_> {
             parts.push(part);
             let presence = if field.required { Presence::Required } else { Presence::Optional };
             object.fields.push(JsonField {
-                member: ident.clone(),
+                member: ident.clone().into(),
                 name: field.name.clone(),
                 codec: self.codec(&field.ty),
                 presence,

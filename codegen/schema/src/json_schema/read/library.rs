@@ -13,6 +13,7 @@ use crate::json::{Json, Value};
 use crate::json_schema::keyword::{Draft, subschemas};
 use crate::json_schema::pointer_step;
 use crate::limits::SCHEMA_NESTING;
+use crate::project::identity;
 
 /// What a relative `$id` is taken against. It names no host that exists.
 const COMMON_BASE: &str = "https://schemas.invalid/";
@@ -72,10 +73,6 @@ fn absolute(base: &str, reference: &str) -> Option<String> {
 
 fn decoded(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
-
-fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 impl<'a, 'f> Library<'a, 'f> {

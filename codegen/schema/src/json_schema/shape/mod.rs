@@ -3,12 +3,18 @@
 //! A type holds every valid value, and loses nothing of it. Whatever keyword it has no check for
 //! becomes a [rule](Shapes::rules) at that one spot, which the `jsonschema` crate applies.
 
+#[cfg(feature = "json-project")]
 mod choice;
+#[cfg(feature = "json-project")]
 mod containers;
+#[cfg(feature = "json-project")]
 mod lower;
+#[cfg_attr(not(feature = "json-project"), expect(dead_code, reason = "generating needs only `camel`"))]
 pub mod naming;
+#[cfg(feature = "json-project")]
 mod scalars;
 
+#[cfg(feature = "json-project")]
 pub(crate) use lower::{Root, lower};
 
 use super::Kinds;

@@ -6,7 +6,8 @@ use jsonschema::canonical::Containment;
 
 use super::{Change, Comparison, Difference, Reading, has_gap};
 use crate::json::{Json, array, object, string};
-use crate::json_schema::graph::{Keyword, Node, Operand, canonical};
+use crate::json_schema::canonical;
+use crate::json_schema::graph::{Keyword, Node, Operand};
 use crate::json_schema::keyword::Role;
 use crate::json_schema::merged::{Choice, Merged};
 use crate::json_schema::print::Printer;

@@ -13,24 +13,14 @@ use std::rc::Rc;
 
 pub(crate) use equal::are_alike;
 
-use super::graph::canonical;
+use super::Reading;
+use super::canonical;
 use super::merged::Merged;
 use super::sample::Sampler;
 use super::{JsonSchema, Kinds, NodeId, Set};
 use crate::json::Json;
 use crate::limits::{COMPARISON_STEPS, JSON_DEPTH};
 use crate::source::Span;
-
-/// What is taken for granted about the two sides.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reading {
-    /// Producers write only the properties that they declare, and consumers pass over those that
-    /// they do not know.
-    #[default]
-    Declared,
-    /// A producer may write any valid document, and a consumer takes only valid ones.
-    Strict,
-}
 
 /// How the reader differs from the writer at one place.
 #[derive(Clone, Debug, PartialEq, Eq)]

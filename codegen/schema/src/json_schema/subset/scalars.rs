@@ -4,7 +4,8 @@ use jsonschema_regex::StringSearch;
 
 use super::{Change, Comparison, Difference, place};
 use crate::json::{Json, Value, number, string};
-use crate::json_schema::graph::{Keyword, canonical, kind_of};
+use crate::json_schema::canonical;
+use crate::json_schema::graph::{Keyword, kind_of};
 use crate::json_schema::merged::{Bound, Merged};
 use crate::json_schema::sample::{around, numbers, of_length, search, strings};
 use crate::json_schema::{Exact, Kinds, string_format};

@@ -6,6 +6,7 @@ use std::io::{Read, Write};
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
+use aws_types::service_config::{LoadServiceConfig, ServiceConfigKey};
 use eventsmith::registries::{AnySchema, Definition, Glue, RegistryError, Standing, Subject, SubjectStrategy};
 use eventsmith::{Avro, Schema, Uuid};
 use eventsmith_runtime_tests::events::{AccountsEvent, AccountsProducer, Closed, Posted, posted};
@@ -16,9 +17,13 @@ use super::*;
 
 /// Nothing is loaded from the machine, so no address but `endpoint` is ever asked.
 fn glue_at(endpoint: &str) -> Glue {
+    Glue::new(&config_at(endpoint), "default-registry")
+}
+
+fn config_at(endpoint: &str) -> SdkConfig {
     let credentials = Credentials::new("testing", "hunter2", Some("session-token".into()), None, "tests");
     let config = SdkConfig::builder().region(Region::new("us-east-1")).endpoint_url(endpoint);
-    Glue::new(&config.credentials_provider(SharedCredentialsProvider::new(credentials)).build(), "default-registry")
+    config.credentials_provider(SharedCredentialsProvider::new(credentials)).build()
 }
 
 fn moto() -> Glue {
@@ -122,6 +127,35 @@ async fn a_dry_run_applies_the_subjects_level() {
 }
 
 #[tokio::test]
+async fn a_dry_run_goes_back_only_to_the_checkpoint() {
+    let summary = json!({ "LatestSchemaVersion": 3, "SchemaCheckpoint": 2, "Compatibility": "BACKWARD_ALL" });
+    let version = json!({ "SchemaVersionId": Uuid::max(), "Status": "AVAILABLE", "DataFormat": "AVRO", "SchemaDefinition": "\"int\"" });
+    let url = http::serve(None, move |request| match request.headers["x-amz-target"].as_str() {
+        "AWSGlue.GetSchema" => (200, summary.to_string()),
+        "AWSGlue.GetSchemaVersion" => (200, version.to_string()),
+        _ => (400, json!({ "__type": "EntityNotFoundException" }).to_string()),
+    });
+    let registry = glue_at(&url).open().unwrap();
+    let standing = registry.standing(&subject(&registry, "ticks", json!([]))).await.unwrap();
+    let Standing::Refused(reasons) = standing else { panic!("it should break") };
+    assert_each_says(&reasons, &["reading version 3", "reading version 2"]);
+}
+
+#[tokio::test]
+async fn an_endpoint_for_glue_alone_overrides_that_for_all_services() {
+    #[derive(Debug)]
+    struct ForGlue(String);
+    impl LoadServiceConfig for ForGlue {
+        fn load_config(&self, key: ServiceConfigKey<'_>) -> Option<String> {
+            ((key.service_id(), key.env()) == ("Glue", "AWS_ENDPOINT_URL")).then(|| self.0.clone())
+        }
+    }
+    let own = http::serve(None, |_| (200, json!({ "Schemas": [{ "SchemaName": "a" }] }).to_string()));
+    let config = config_at(&http::hanging_up()).into_builder().service_config(ForGlue(own)).build();
+    assert_eq!(Glue::new(&config, "shop").open().unwrap().subjects().await.unwrap(), ["a"]);
+}
+
+#[tokio::test]
 async fn a_pending_version_is_waited_for_and_pages_are_followed() {
     let version = |status: &str| {
         (200, json!({ "SchemaVersionId": Uuid::max(), "Status": status, "DataFormat": "AVRO", "SchemaDefinition": "" }))
@@ -141,7 +175,7 @@ async fn a_pending_version_is_waited_for_and_pages_are_followed() {
 async fn throttling_and_denials_are_no_verdict_on_an_id_and_the_disk_covers_an_outage() {
     let refused = |kind: &str| (400, json!({ "__type": kind, "message": "x-amz-security-token:session-token" }));
     let found = json!({ "SchemaVersionId": Uuid::max(), "Status": "AVAILABLE", "DataFormat": "AVRO", "SchemaDefinition": "\"int\"" });
-    let (glue, _) = scripted([refused("ThrottlingException"), refused("InvalidSignatureException")]);
+    let (glue, _) = scripted([refused("ThrottlingException"), refused("com.amazon#InvalidSignatureException:urn:a#b")]);
     let (settings, registry, message) = (format!("{glue:?}"), glue.open().unwrap(), framed(&[255; 16], 0, b""));
     let error = async || *registry.body(&message).await.unwrap_err().downcast::<RegistryError>().unwrap();
     assert!(matches!(error().await, RegistryError::Unavailable(_)));

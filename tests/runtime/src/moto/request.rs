@@ -1,11 +1,13 @@
-//! As much of HTTP as the proxy needs: one request on each connection.
+//! A request to AWS, as the proxy reads it and passes it on.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::sync::Mutex;
 
 use serde_json::Value;
+
+use crate::http;
 
 pub struct Request {
     /// By their names in lowercase.
@@ -13,20 +15,12 @@ pub struct Request {
     pub body: String,
 }
 
-pub fn response(status: u16, body: &str) -> String {
-    format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}", body.len())
-}
-
 impl Request {
     pub fn read(connection: &TcpStream) -> io::Result<Self> {
-        let mut input = BufReader::new(connection);
-        let head = input.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-        let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
-        let mut headers: BTreeMap<String, String> = head.filter_map(header).collect();
-        let length = headers.remove("content-length").and_then(|text| text.parse().ok());
-        let mut body = vec![0; length.ok_or(io::ErrorKind::UnexpectedEof)?];
-        input.read_exact(&mut body)?;
-        Ok(Self { headers, body: String::from_utf8(body).map_err(io::Error::other)? })
+        let http::Request { mut headers, body, .. } = http::Request::read(connection)?;
+        // The proxy may change the body.
+        headers.remove("content-length");
+        Ok(Self { headers, body })
     }
 
     /// moto tells the service from the signature, which it does not check.
