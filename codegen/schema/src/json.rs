@@ -84,6 +84,14 @@ pub fn quote(text: &str) -> String {
     serde_json::to_string(text).expect("every string has a JSON form")
 }
 
+/// Writes the same, with no copy of a string that has nothing to escape.
+fn write_string(out: &mut impl Write, text: &str) -> fmt::Result {
+    if text.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
+        return out.write_str(&quote(text));
+    }
+    ["\"", text, "\""].into_iter().try_for_each(|part| out.write_str(part))
+}
+
 /// JSON with comments, as the JVM's Avro reads it, and nothing looser.
 const DIALECT: jsonc_parser::ParseOptions = jsonc_parser::ParseOptions {
     allow_comments: true,
@@ -237,21 +245,21 @@ impl Json {
 
     /// Writes compactly when `indent` is `None`.
     fn write(&self, out: &mut impl Write, indent: Option<usize>, wanted: Spread) -> fmt::Result {
-        let (open, close, children): (char, char, Vec<(Option<&str>, &Self)>) = match &self.value {
+        let (open, close, items, members): (char, char, &[Self], &[Member]) = match &self.value {
             Value::Null => return out.write_str("null"),
             Value::Bool(value) => return write!(out, "{value}"),
             Value::Number(digits) => return out.write_str(digits),
-            Value::String(text) => return out.write_str(&quote(text)),
-            Value::Array(items) => ('[', ']', items.iter().map(|item| (None, item)).collect()),
-            Value::Object(members) => {
-                ('{', '}', members.iter().map(|member| (Some(member.key.as_str()), &member.json)).collect())
-            }
+            Value::String(text) => return write_string(out, text),
+            Value::Array(items) => ('[', ']', items, &[]),
+            Value::Object(members) => ('{', '}', &[], members),
         };
-        let spread =
-            indent.filter(|_| !children.is_empty() && (wanted != Spread::ListsOfObjects || self.holds_object_list()));
+        let keyed = members.iter().map(|member| (Some(member.key.as_str()), &member.json));
+        let (children, is_empty) =
+            (items.iter().map(|item| (None, item)).chain(keyed), items.len() + members.len() == 0);
+        let spread = indent.filter(|_| !is_empty && (wanted != Spread::ListsOfObjects || self.holds_object_list()));
         let space = if indent.is_some() { " " } else { "" };
         out.write_char(open)?;
-        for (index, (key, child)) in children.into_iter().enumerate() {
+        for (index, (key, child)) in children.enumerate() {
             if index > 0 {
                 out.write_char(',')?;
             }
@@ -261,7 +269,8 @@ impl Json {
                 None => {}
             }
             if let Some(key) = key {
-                write!(out, "{}:{space}", quote(key))?;
+                write_string(out, key)?;
+                out.write_str(if indent.is_some() { ": " } else { ":" })?;
             }
             let inside = match key {
                 _ if wanted == Spread::Everything => wanted,

@@ -40,7 +40,7 @@ pub fn run(table: &Table) {
             name: "eventsmith",
             dependencies: format!("eventsmith = {{ path = {runtime:?}, default-features = false, features = ['derive'] }}"),
             attributes: "#[derive(eventsmith::Event)]\n#[event(topic = \"t\", key = \"id\")]",
-            round_trip: "#[inline(never)] fn round_trip<T: eventsmith::Event>(bytes: &[u8]) { println!(\"{:?}\", T::decode(bytes).unwrap().to_bytes()); }",
+            round_trip: "#[inline(never)] fn round_trip<T: eventsmith::Avro>(bytes: &[u8]) { println!(\"{:?}\", T::decode(bytes).unwrap().to_bytes()); }",
         },
         Contender {
             name: "apache-avro",

@@ -2,6 +2,7 @@
 
 mod builds;
 mod codec;
+mod commands;
 mod compile;
 mod events;
 mod evolved;
@@ -20,9 +21,10 @@ fn main() {
         Some("json") => json::run(&table),
         Some("gate") => gate::run(&table),
         Some("codegen") => [generate::run, streams::run, builds::run].iter().for_each(|run| run(&table)),
+        Some("commands") => commands::run(&table),
         Some("compile") => compile::run(&table),
         _ => {
-            eprintln!("usage: tests/bench codec|json|gate|codegen|compile|runtime|stores [CASE] [--json]");
+            eprintln!("usage: tests/bench codec|json|gate|codegen|commands|compile|runtime|stores [CASE] [--json]");
             std::process::exit(2);
         }
     }

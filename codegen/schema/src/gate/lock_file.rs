@@ -1,5 +1,6 @@
 //! The lock as a file. `docs/evolution.md` describes the format.
 
+use std::fmt::Write;
 use std::path::Path;
 
 use super::lock::Origin;
@@ -8,6 +9,7 @@ use crate::avro::Name;
 use crate::diagnostic::{Code, Diagnostics};
 use crate::json::{Json, Member, Value, array, number, object, string};
 use crate::limits::LOCK_BYTES;
+use crate::parallel;
 use crate::report::Report;
 use crate::source::{FileId, Span};
 
@@ -109,7 +111,7 @@ fn read_lock(json: Json) -> Result<Lock, Flaw> {
     }
     let schemas = take(json, "schemas")?;
     let Value::Object(entries) = schemas.value else { return Err(lacks(schemas.span, "schemas")) };
-    entries.into_iter().map(read_entry).collect()
+    parallel::map(entries, |_| 1, read_entry).into_iter().collect()
 }
 
 fn read_entry(Member { key, key_span: span, json }: Member) -> Result<Entry, Flaw> {
@@ -143,7 +145,9 @@ fn read_revision(json: Json) -> Result<Revision, Flaw> {
         language => language.is_some(),
     };
     let schema = take(json, "schema")?;
-    let text = schema.to_string();
+    // Growing it would have the threads that read entries wait for each other in the allocator.
+    let mut text = String::with_capacity(schema.span.range().len());
+    write!(text, "{schema}").expect("writing to a string cannot fail");
     if Revision::id_of(&text) != id {
         return Err(Flaw {
             span,

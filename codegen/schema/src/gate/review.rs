@@ -6,6 +6,7 @@ use super::compare::Comparison;
 use super::{Breaks, Entry, Example, Finding, Level, Lock, Reading, Revision, Rule};
 use crate::avro::{Kind, Name};
 use crate::diagnostic::Diagnostics;
+use crate::parallel;
 use crate::project::{AnySchema, Contract, Inputs, Project};
 use crate::report::Report;
 
@@ -35,7 +36,6 @@ impl Review {
         project: &'a Project,
         mut contracts: Vec<Contract<'a>>,
         released: &Lock,
-
         level: Option<Level>,
         diagnostics: &mut Diagnostics,
     ) -> Self {
@@ -47,7 +47,7 @@ impl Review {
         );
 
         let families = Families::of(project, released);
-        let (mut findings, mut next, mut released_as) = (Vec::new(), Vec::new(), HashMap::new());
+        let (mut pairs, mut released_as) = (Vec::new(), HashMap::new());
         let mut unclaimed: BTreeMap<&Name, &Entry> = released.entries.iter().collect();
         for mut contract in contracts {
             contract.level = level.unwrap_or(contract.level);
@@ -55,9 +55,18 @@ impl Review {
             let found = by_name.or_else(|| families.same_event(&contract, project));
             let past = found.and_then(|entry| unclaimed.remove(&entry.name));
             released_as.extend(past.map(|past| (contract.name.clone(), past.name.clone())));
-            let current = Revision::of(&contract.schema);
-            findings.extend(compare(&contract, &current, past, &families, diagnostics));
-            next.push(Entry::following(past, &contract, current));
+            pairs.push((contract, past));
+        }
+        let judge = |(contract, past): (Contract<'_>, Option<&Entry>)| {
+            let (current, mut unreadable) = (Revision::of(&contract.schema), Diagnostics::default());
+            let found = compare(&contract, &current, past, &families, &mut unreadable);
+            (found, unreadable, Entry::following(past, &contract, current))
+        };
+        let (mut findings, mut next) = (Vec::new(), Vec::new());
+        for (found, unreadable, entry) in parallel::map(pairs, |_| 1, judge) {
+            findings.extend(found);
+            diagnostics.append(unreadable);
+            next.push(entry);
         }
         for entry in unclaimed.into_values() {
             let is_missed = !entry.retired && level != Some(Level::None);

@@ -4,7 +4,7 @@ use eventsmith::produce::{Outgoing, UntypedEvent, UntypedProducer};
 use eventsmith::{BoxError, Bus};
 use eventsmith_schema::diagnostic::suggest;
 use eventsmith_schema::json::Json;
-use eventsmith_schema::json_schema::{Validator, subset};
+use eventsmith_schema::json_schema::Validator;
 use eventsmith_schema::project::{AnySchema, Event, Project};
 
 use super::key;
@@ -34,9 +34,7 @@ impl<'a> Events<'a> {
             let schema = project.schema(&event.name).ok_or("an event has no schema")?;
             let previous = all.last().zip(described.last()).filter(|(kind, _)| kind.event.wire_type == event.wire_type);
             let readable_from = match (previous, &schema) {
-                (Some((Kind { schema: AnySchema::Json(old), .. }, previous)), AnySchema::Json(new))
-                    if subset::is_additive(old, new) =>
-                {
+                (Some((old, previous)), AnySchema::Json(_)) if schema.only_adds_to(&old.schema) => {
                     previous.readable_from
                 }
                 _ => event.version,

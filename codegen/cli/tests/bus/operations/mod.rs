@@ -2,6 +2,7 @@
 
 mod groups;
 mod other_buses;
+mod progress;
 mod publish;
 mod tail;
 mod topics;

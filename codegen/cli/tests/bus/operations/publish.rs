@@ -243,23 +243,3 @@ async fn a_json_version_that_only_adds_says_who_can_read_it() {
     assert_eq!(said("eventsmith-readable-from"), [None, Some("1"), None]);
     assert_eq!(site.objects("tail ~clicks --type ClickV2").len(), 1);
 }
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Python"]
-async fn progress_is_shown_on_a_terminal_and_nowhere_else() {
-    let site = Site::new();
-    site.stage().await;
-    std::fs::write(site.folder.path().join("lines"), postings(20, 0..1)).unwrap();
-    let line = "publish ~accounts lines --type Posted";
-    assert_eq!(site.run(line).says(0, "published 20").stderr, "");
-
-    let (command, mut terminal) = (site.command(line), std::process::Command::new("python3"));
-    terminal
-        .args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"])
-        .arg(command.get_program())
-        .args(command.get_args());
-    terminal.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let output = terminal.env("TERM", "xterm").env_remove("NO_COLOR").current_dir(&site.folder).output().unwrap();
-    let shown = String::from_utf8(output.stdout).unwrap();
-    assert!(["lines checked", "/20 sent", "published 20"].iter().all(|text| shown.contains(text)), "{shown:?}");
-}
