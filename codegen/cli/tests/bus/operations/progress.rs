@@ -19,6 +19,10 @@ fn on_a_terminal(site: &Site, line: &str) -> String {
 async fn progress_is_shown_on_a_terminal_and_nowhere_else() {
     let site = Site::new();
     let stage = site.stage().await;
+    // The mock has made it with the main topic.
+    if !site.cluster.is_mock() {
+        site.cluster.create("accounts.DLQ", 1).await;
+    }
     std::fs::write(site.folder.path().join("lines"), postings(20, 0..1)).unwrap();
     let shows = |line: &str, texts: &[&str]| {
         let (shown, piped) = (on_a_terminal(&site, line), site.run(line).says(0, "").stderr);
@@ -29,7 +33,6 @@ async fn progress_is_shown_on_a_terminal_and_nowhere_else() {
     shows("capacity ~accounts --rate 10 --measure", &["/40 measured"]);
     shows("lag ~accounts --group ~billing --interval 300ms", &["measuring"]);
 
-    let letters = format!("{}accounts.DLQ", site.cluster.prefix);
-    stage.bus.transport().send(&letters, &eventsmith::Message::default()).await.unwrap();
+    stage.bus.transport().send("accounts.DLQ", &eventsmith::Message::default()).await.unwrap();
     shows("dlq list ~accounts", &["/1 read"]);
 }
