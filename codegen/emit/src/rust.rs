@@ -129,10 +129,11 @@ pub(crate) fn list(items: impl IntoIterator<Item: ToRust>) -> Rust {
         count += 1;
     }
     let inner = all.0.get(1..all.0.len().saturating_sub(2)).unwrap_or_default();
-    if count < 2 || (inner.len() <= LIST_WIDTH && inner.lines().count() == count) {
-        return Rust(if count < 2 { inner.to_owned() } else { inner.replace('\n', " ") }.into());
+    match count {
+        0 | 1 => Rust(inner.to_owned().into()),
+        _ if inner.len() <= LIST_WIDTH && inner.lines().count() == count => Rust(inner.replace('\n', " ").into()),
+        _ => all,
     }
-    all
 }
 
 /// Line breaks, and the invisible or reordering characters that rustc and clippy refuse in source.

@@ -1,5 +1,6 @@
 //! A type's codec: straight-line code that writes it, reads it, and reads into it.
 
+use super::key::Keyed;
 use super::{DEFAULT, ERR, OK, Paths};
 use crate::names::Ident;
 use crate::rust::{Rust, lines, rust};
@@ -416,39 +417,11 @@ impl Emitter<'_> {
     }
 
     fn key(&self, ident: &Ident) -> Rust {
-        let wire = self.wire;
-        let (bound, encoding, body) = match self.shape {
-            Shape::Enum(symbols) if !symbols.is_empty() => {
-                let arms = lines(
-                    symbols.iter().map(|(variant, symbol)| rust!("Self::{variant} => {symbol},", variant, symbol)),
-                );
-                let body =
-                    rust!("let symbol = match value {{\n{arms}\n}};\nkey.extend_from_slice(symbol.as_bytes());", arms);
-                (None, rust!("\"string\""), body)
-            }
-            // The `for` defers the bound to where the type is used as a key.
-            Shape::Newtype { inner, codec } => {
-                let part = rust!("{wire}::KeyPart<{inner}>", wire, inner);
-                (
-                    Some(rust!(" where for<'k> {codec}: {part}", codec, part)),
-                    rust!("<{codec} as {part}>::ENCODING", codec, part),
-                    rust!("<{codec} as {part}>::write_key(&value.0, key);", codec, part),
-                )
-            }
+        let keyed = match self.shape {
+            Shape::Enum(symbols) if !symbols.is_empty() => Keyed::Symbols(symbols),
+            Shape::Newtype { inner, codec } => Keyed::Newtype { inner, codec },
             _ => return Rust::default(),
         };
-        rust!(
-            "impl {wire}::KeyPart for {ident}{bound} {{
-                const ENCODING: &'static str = {encoding};
-                fn write_key(value: &Self, key: &mut ::std::vec::Vec<u8>) {{
-                    {body}
-                }}
-            }}",
-            wire,
-            ident,
-            bound,
-            encoding,
-            body,
-        )
+        keyed.emit(ident, &ident.clone().into(), self.wire)
     }
 }

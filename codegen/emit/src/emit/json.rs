@@ -3,6 +3,7 @@
 use eventsmith_schema::json::quote as json_string;
 use eventsmith_schema::json_schema::Kinds;
 
+use super::key::Keyed;
 use super::{DEFAULT, ERR, NONE, OK, Paths};
 use crate::names::Ident;
 use crate::rust::{Rust, lines, list, rust};
@@ -163,39 +164,13 @@ impl JsonImpl {
     }
 
     fn key_part(&self, json: &Rust, wire: &Rust) -> Rust {
-        let ident = &self.ident;
-        let (bound, encoding, write) = match &self.shape {
-            JsonShape::Symbols(symbols) => {
-                let arms = lines(
-                    symbols.iter().map(|(variant, text)| rust!("{ident}::{variant} => {text},", ident, variant, text)),
-                );
-                (None, rust!("\"string\""), rust!("key.extend(match value {{\n{arms}\n}}.as_bytes())", arms))
-            }
-            // The `for` defers the bound, so that a newtype of what is no key still compiles.
-            JsonShape::Newtype(inner, _) => {
-                let part = rust!("{wire}::KeyPart<{inner}>", wire, inner);
-                (
-                    Some(rust!(" where for<'a> {json}::AsKey: {part}", json, part)),
-                    rust!("<{json}::AsKey as {part}>::ENCODING", json, part),
-                    rust!("<{json}::AsKey as {part}>::write_key(&value.0, key)", json, part),
-                )
-            }
+        let as_key = rust!("{json}::AsKey", json);
+        let keyed = match &self.shape {
+            JsonShape::Symbols(symbols) => Keyed::Symbols(symbols),
+            JsonShape::Newtype(inner, _) => Keyed::Newtype { inner, codec: &as_key },
             _ => return Rust::default(),
         };
-        rust!(
-            "impl {wire}::KeyPart<{ident}> for {json}::AsKey{bound} {{
-                const ENCODING: &'static str = {encoding};
-                fn write_key(value: &{ident}, key: &mut ::std::vec::Vec<u8>) {{
-                    {write};
-                }}
-            }}",
-            wire,
-            json,
-            ident,
-            bound,
-            encoding,
-            write,
-        )
+        keyed.emit(&self.ident, &as_key, wire)
     }
 }
 

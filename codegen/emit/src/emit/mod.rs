@@ -4,6 +4,7 @@
 mod codec;
 mod event;
 mod json;
+mod key;
 mod topic;
 
 pub use codec::{Branch, Content, Member, Shape, TypeImpls};
@@ -13,6 +14,7 @@ pub(crate) use json::kinds;
 pub use json::{JsonField, JsonImpl, JsonObject, JsonShape, JsonVariant, Presence, json_event};
 pub use topic::{Family, TopicStubs};
 
+use crate::names::Ident;
 pub use crate::rust::Rust;
 use crate::rust::rust;
 
@@ -39,3 +41,17 @@ const ERR: Rust = Rust::ours("::core::result::Result::Err");
 pub(crate) const SOME: Rust = Rust::ours("::core::option::Option::Some");
 pub(crate) const NONE: Rust = Rust::ours("::core::option::Option::None");
 pub(crate) const DEFAULT: Rust = Rust::ours("::core::default::Default::default()");
+
+/// Makes the enum `ident` from what its `variant` holds.
+pub(crate) fn conversion(ident: &Ident, variant: &Ident, held: &Rust) -> Rust {
+    rust!(
+        "impl ::core::convert::From<{held}> for {ident} {{
+            fn from(value: {held}) -> Self {{
+                Self::{variant}(value)
+            }}
+        }}",
+        ident,
+        variant,
+        held,
+    )
+}

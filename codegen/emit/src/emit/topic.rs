@@ -1,6 +1,6 @@
 //! A topic's producer, handler trait and consumer, around the enum of its events.
 
-use super::{NONE, OK, Paths, SOME};
+use super::{NONE, OK, Paths, SOME, conversion};
 use crate::names::{self, Ident, Scope};
 use crate::rust::{Rust, lines, list, rust};
 
@@ -110,17 +110,13 @@ impl TopicStubs {
             .clone()
             .map(|family| rust!("{runtime}::EventInfo::family::<{newest}>()", runtime, newest = family.newest));
         let carried = families.clone().map(|Family { variant, newest }| {
+            let from = conversion(ident, variant, newest);
             rust!(
-                "impl {runtime}::Carries<<{newest} as {runtime}::Event>::First> for {ident} {{}}
-                impl ::core::convert::From<{newest}> for {ident} {{
-                    fn from(event: {newest}) -> Self {{
-                        Self::{variant}(event)
-                    }}
-                }}",
+                "impl {runtime}::Carries<<{newest} as {runtime}::Event>::First> for {ident} {{}}\n{from}",
                 runtime,
                 newest,
                 ident,
-                variant,
+                from
             )
         });
         // The `for` defers each bound, so that a crate which only publishes needs no upcast.

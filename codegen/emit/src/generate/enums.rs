@@ -1,8 +1,8 @@
-//! What an enum has in either schema language.
+//! What an enum of symbols has in either schema language.
 
 use super::items::Items;
 use crate::names::Ident;
-use crate::rust::{Rust, lines, list, rust};
+use crate::rust::{lines, list, rust};
 
 /// A list of the values of an enum of symbols, and their spelling.
 pub(super) fn symbol_methods(ident: &Ident, variants: &[Ident], symbols: &[String], items: &mut Items) {
@@ -38,18 +38,4 @@ pub(super) fn symbol_methods(ident: &Ident, variants: &[Ident], symbols: &[Strin
         }}",
         ident,
     ));
-}
-
-/// Makes the union `ident` from what its `variant` holds.
-pub(super) fn conversion(ident: &Ident, variant: &Ident, held: &Rust) -> Rust {
-    rust!(
-        "impl ::core::convert::From<{held}> for {ident} {{
-            fn from(value: {held}) -> Self {{
-                Self::{variant}(value)
-            }}
-        }}",
-        ident,
-        variant,
-        held,
-    )
 }

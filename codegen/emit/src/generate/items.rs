@@ -6,10 +6,10 @@ use eventsmith_schema::avro::{Body, Field, Kind, Node, TypeId};
 
 use super::defaults;
 use super::docs::rustdoc;
-use super::enums::{conversion, symbol_methods};
+use super::enums::symbol_methods;
 use super::layout::Layout;
 use super::ty::Ty;
-use crate::emit::{Branch, Content, Member, Paths, Shape, TypeImpls};
+use crate::emit::{Branch, Content, Member, Paths, Shape, TypeImpls, conversion};
 use crate::names::{self, Ident, Scope};
 use crate::rust::{Rust, lines, list, rust};
 

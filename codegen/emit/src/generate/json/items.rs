@@ -6,10 +6,12 @@ use eventsmith_schema::json_schema::shape::{Body, Entries, Field, ShapeId, Spell
 
 use super::Statics;
 use super::statics::rule;
-use crate::emit::{DEFAULT, JsonField, JsonImpl, JsonObject, JsonShape, JsonVariant, NONE, Paths, Presence, SOME};
+use crate::emit::{
+    DEFAULT, JsonField, JsonImpl, JsonObject, JsonShape, JsonVariant, NONE, Paths, Presence, SOME, conversion,
+};
 use crate::generate::constructor::{Constructor, Fallback, Part};
 use crate::generate::docs::rustdoc;
-use crate::generate::enums::{conversion, symbol_methods};
+use crate::generate::enums::symbol_methods;
 use crate::generate::items::{BASIC, Items, VALUE_LIKE};
 use crate::generate::layout::Layout;
 use crate::names::Ident;
